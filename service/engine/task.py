@@ -1,0 +1,35 @@
+"""A validated request on its way to a device."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from poolhouse.memory import Bytes
+from poolhouse.schemas import Request
+
+from ..jobs import Job
+from ..jobs.specs import Spec
+from .residents import Stored
+
+
+class Abandoned(Exception):
+    """The caller has gone, so the work is dropped."""
+
+
+@dataclass(slots=True)
+class Task:
+    request: Request
+    owner: str
+    inputs: list[tuple[Spec, Bytes | Stored]]  # holding a Stored keeps it alive through a delete
+    job: Job | None  # None only stores its input
+    outputs: dict[str, Spec]
+    work: int = 0
+    abandoned: bool = False
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    @property
+    def output_bytes(self) -> int:
+        return sum([spec.nbytes for spec in self.outputs.values()])
+
+    def stop_if_abandoned(self) -> None:
+        if self.abandoned:
+            raise Abandoned

@@ -1,0 +1,130 @@
+// Unpooling in one pass, for indices that lie in their own windows. If one does not, `stray` is set
+// and the general walk takes over.
+//
+// The output is cut into blocks of one stride. A work-item writes a whole block, choosing for each
+// cell among the few inputs whose windows reach it.
+//
+// KD KH KW, SD SH SW  the window and stride
+// ALONG_WIDTH         whether a vector's lanes are neighbouring blocks, rather than channels
+
+typedef struct { int length, outputs, padding, blocks; } reach;
+
+typedef struct {
+    long size;
+    reach z, y, x;
+    int slabs, channels, vectors, tiles;
+    int rows;  // of blocks, for each work-item on a CPU
+    int zero;
+} blocks;
+
+#define RD CEIL_DIV(KD, SD)
+#define RH CEIL_DIV(KH, SH)
+#define RW CEIL_DIV(KW, SW)
+#define CANDIDATES (RD * RH * RW)
+
+#if ALONG_WIDTH
+#define STEP LANES
+#define BLOCK_LANES lane_numbers()
+#define CHANNEL_LANES (ints)(0)
+#else
+#define STEP 1
+#define BLOCK_LANES (ints)(0)
+#define CHANNEL_LANES lane_numbers()
+#endif
+
+DEFINE_OVERHANGING_LOAD(load_overhanging_indices, INDEX)
+
+typedef struct { bits value; uints index; ints present; } candidate;
+
+INLINE candidate load_candidate(global const stored *input, global const INDEX *indices, blocks g,
+                                int slab, int z, int y, int x, int channel) {
+    int width = IS_BELOW(z, g.z.length) && IS_BELOW(y, g.y.length) ? g.x.length : 0;
+    long row = (((long)slab * g.z.length + z) * g.y.length + y) * g.x.length;
+    candidate c = {(bits)(0), (uints)(NO_CELL), AS(uint, x + BLOCK_LANES) < (uint)width};
+#if ALONG_WIDTH && !ALIGNED
+    c.value = CONVERT(WORD, load_overhanging(input, row + x, g.size));
+    c.index = c.present ? narrow_indices(load_overhanging_indices(indices, row + x, g.size)) : c.index;
+#else
+    long at = (row + x) * g.channels + channel;
+    c.value = load_or(IS_BELOW(x, width), input + at, 0);
+    if (IS_BELOW(x, width)) c.index = narrow_indices(LOAD(INDEX, indices + at));
+#endif
+    return c;
+}
+
+// Writes one row of a vector of blocks, which starts at column `x`.
+INLINE void store_row(global stored *row, blocks g, int x, const bits columns[SW]) {
+    UNROLLED for (int i = 0; i < SW; i++) {
+#if ALONG_WIDTH
+        LANES_OF(WORD) woven;
+        UNROLLED for (int l = 0; l < LANES; l++)
+            woven.lane[l] = ((LANES_OF(WORD)){columns[(i * LANES + l) % SW]}).lane[(i * LANES + l) / SW];
+        int start = x + i * LANES;
+        if (start >= 0 && start <= g.x.outputs - LANES) store(row + start, woven.all);
+        else if (!ALIGNED)
+            STORE_LANES(STORED, row + start, CONVERT(STORED, woven.all), max(-start, 0), min(g.x.outputs - start, LANES));
+#else
+        if (IS_BELOW(x + i, g.x.outputs)) store(row + (x + i) * g.channels, columns[i]);
+#endif
+    }
+}
+
+// Returns which lanes hold a stray index.
+INLINE ints place_block(global const stored *input, global const INDEX *indices, global stored *output, blocks g,
+                        scope numbering, int slab, int z, int y, int tile, int vector) {
+    int x = tile * STEP, channel = ALONG_WIDTH ? 0 : first_channel(vector, g.channels);
+    candidate candidates[CANDIDATES];  // in memory order, so the block's own comes last
+    UNROLLED for (int i = 0; i < CANDIDATES; i++) {
+        int back = CANDIDATES - 1 - i;
+        candidates[i] = load_candidate(input, indices, g, slab, z - back / (RH * RW), y - back / RW % RH,
+                                       x - back % RW, channel);
+    }
+    int front = z * SD - g.z.padding, top = y * SH - g.y.padding, left = x * SW - g.x.padding;
+    ints columns = left + BLOCK_LANES * SW;
+    uints corner = index_of(numbering, slab, AS(uint, (front * g.y.outputs + top) * g.x.outputs + columns),
+                            AS(uint, channel + CHANNEL_LANES));
+#define CELL(d, h, w) (corner + (uint)(((d) * g.y.outputs + (h)) * g.x.outputs + (w)) * numbering.position_step)
+#define HAS_ROW(d, h) (IS_BELOW(front + (d), g.z.outputs) && IS_BELOW(top + (h), g.y.outputs))
+
+    UNROLLED for (int row = 0; row < SD * SH; row++) {
+        int d = row / SH, h = row % SH;
+        bits chosen[SW];
+        UNROLLED for (int w = 0; w < SW; w++) {
+            chosen[w] = (bits)(g.zero);
+            UNROLLED for (int i = 0; i < CANDIDATES; i++)
+                chosen[w] = CONVERT(WORD, candidates[i].index == CELL(d, h, w)) ? candidates[i].value : chosen[w];
+        }
+        long start = (((long)slab * g.z.outputs + front + d) * g.y.outputs + top + h) * g.x.outputs * g.channels;
+        if (HAS_ROW(d, h)) store_row(output + start + channel, g, left, chosen);
+    }
+
+    candidate own = candidates[CANDIDATES - 1];
+    ints stray = own.present;
+    UNROLLED for (int k = 0; k < KD * KH * KW; k++) {
+        int d = k / (KH * KW), h = k / KW % KH, w = k % KW;
+        uint width = HAS_ROW(d, h) ? g.x.outputs : 0;
+        stray &= own.index != CELL(d, h, w) | AS(uint, columns + w) >= width;
+    }
+    return stray;
+}
+
+KERNEL place(global const stored *restrict input, global const INDEX *restrict indices, global stored *restrict output,
+             global uint *restrict stray, blocks g, scope numbering) {
+    ints strays = 0;
+#if GROUP > 1
+    uint item = get_global_id(0), vector = item % g.vectors, tile = item / g.vectors % g.tiles;
+    uint line = item / g.vectors / g.tiles, plane = line / g.y.blocks, slab = plane / g.z.blocks;
+    if (slab >= g.slabs) return;
+    strays = place_block(input, indices, output, g, numbering, slab, plane % g.z.blocks, line % g.y.blocks, tile, vector);
+#else
+    uint first = get_global_id(0) * g.rows, end = min(first + g.rows, (uint)g.slabs * g.z.blocks * g.y.blocks);
+    for (uint line = first; line < end; line++) {
+        uint plane = line / g.y.blocks, slab = plane / g.z.blocks;
+        for (int tile = 0; tile < g.tiles; tile++)
+            for (int vector = 0; vector < (ALONG_WIDTH ? 1 : g.vectors); vector++)
+                strays |= place_block(input, indices, output, g, numbering, slab, plane % g.z.blocks,
+                                      line % g.y.blocks, tile, vector);
+    }
+#endif
+    if (any(strays != 0 ? (ints)(-1) : (ints)(0))) atomic_or(stray, 1);
+}

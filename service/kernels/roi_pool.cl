@@ -1,0 +1,34 @@
+// One bin of ROI pooling. ACL_BINS selects Arm Compute Library's convention over torchvision's.
+
+// The cells that a bin covers along one axis, from .x up to .y.
+INLINE int2 bin_edges(REAL low, REAL high, REAL scale, int bin, int bins, int length) {
+    int start = round(low * scale);
+#if ACL_BINS
+    REAL size = max(round((high - low) * scale), (REAL)1);
+    int2 edges = (int2)((int)(divide_one(bin, bins) * size), (int)(divide_one(bin + 1, bins) * size));
+#else
+    REAL size = divide_one(max((int)round(high * scale) - start + 1, 1), bins);
+    int2 edges = (int2)((int)(bin * size), (int)ceil((bin + 1) * size));
+#endif
+    return clamp(start + edges, 0, length);
+}
+
+INLINE void pool_bin(view map, regions g, rules r, box b, int bin_y, int bin_x, bits pooled[VECTORS]) {
+    int2 rows = bin_edges(b.y1, b.y2, g.scale, bin_y, g.bins_y, g.height);
+    int2 columns = bin_edges(b.x1, b.x2, g.scale, bin_x, g.bins_x, g.width);
+    int pixels = (rows.y - rows.x) * (columns.y - columns.x);
+
+    partial best[VECTORS];
+    UNROLLED for (int v = 0; v < VECTORS; v++) best[v] = nothing(r);
+    // One flat loop, so that narrow bins too keep several loads in flight. A repeated pixel is harmless.
+    for (int seen = 0, y = rows.x, x = columns.x; seen < pixels; seen += IN_FLIGHT) {
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+            global const stored *pixel = pixel_at(map, g, min(y, rows.y - 1), x);
+            UNROLLED for (int v = 0; v < VECTORS; v++)
+                best[v] = merge(best[v], tap(decode(load(pixel + map.channel[v]), r), 0), r);
+            if (++x == columns.y) x = columns.x, y++;
+        }
+    }
+    UNROLLED for (int v = 0; v < VECTORS; v++)
+        pooled[v] = pixels ? finish(best[v], 1, r) : (bits)(r.output_zero_point);
+}

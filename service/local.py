@@ -1,0 +1,58 @@
+"""The service in-process."""
+
+from typing import Any
+
+from poolhouse.operators import BlockingOperators
+from poolhouse.schemas import Reply, Request
+from poolhouse.tensor_schema import Tensor
+
+from .engine import Engine
+from .settings import DeviceSettings
+
+_OWNER = ""
+
+
+class InProcess:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.last_seconds: dict[str, float] = {}
+
+    def submit(self, request: Request) -> Reply:
+        task = self.engine.prepare(request, _OWNER)
+        reply = self.engine.run(task)
+        self.last_seconds = task.seconds
+        return reply
+
+    def get(self, resident_id: str) -> Tensor:
+        return self.engine.get(self.engine.residents.use(resident_id, _OWNER))
+
+    def delete(self, resident_id: str) -> None:
+        self.engine.residents.delete(resident_id, _OWNER)
+
+    def devices(self) -> list[dict[str, Any]]:
+        return self.engine.fleet.describe()
+
+    def close(self) -> None:
+        self.engine.close()
+
+
+class Local(BlockingOperators):
+    """`Client`'s methods on this machine's devices, with no HTTP and no limits but theirs.
+
+    Calls return once the device has finished. Keyword arguments override the POOLHOUSE_* settings
+    of the same name, such as `device="cpu"`.
+    """
+
+    _backend: InProcess
+
+    def __init__(self, **settings: Any) -> None:
+        self._backend = InProcess(Engine(DeviceSettings(**settings)))
+
+    @property
+    def engine(self) -> Engine:
+        return self._backend.engine
+
+    @property
+    def last_seconds(self) -> dict[str, float]:
+        """What the latest call spent on compile, upload, kernel and download."""
+        return dict(self._backend.last_seconds)

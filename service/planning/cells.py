@@ -1,0 +1,135 @@
+"""The general walk, and global pooling of tiny planes. Their shape decides a sum's order, so none is tuned."""
+
+import math
+from typing import NamedTuple
+
+from poolhouse.tensor_schema import FLOATS
+
+from ..jobs import PoolJob
+from ..jobs.geometry import Axis, ceil_div
+from ..launches import Launch, LocalMemory, Program
+from .parts import (
+    CPU_LANES,
+    Plan,
+    Target,
+    counted_range,
+    floor_power_of_two,
+    launch_items,
+    numbering,
+    reduction_program,
+    rules,
+)
+from .structs import pack
+
+_PLAIN_RUN = 64  # as in cells.cl
+_PLANES_GROUP = 64
+_LARGEST_PARTIAL = 16  # bytes in a lane
+
+
+class _Sharing(NamedTuple):
+    """How the work is divided: see `cells` in cells.cl."""
+
+    mates: int = 1
+    team_x: int = 1
+    team_y: int = 1
+    parts: int = 1
+
+
+def plan_cells(job: PoolJob, target: Target) -> Plan:
+    maps, on_gpu = job.maps, target.device.is_gpu
+    if job.is_global:
+        job = job._replace(axes=(Axis(), Axis(), Axis(maps.plane, 1, 0)))
+    x, group = job.axes[2], target.group_sizes(256)[0]
+    lanes = min(target.channel_lanes(maps, maps.inner), 8 if on_gpu else CPU_LANES)
+    shapes = [(lanes, False)] + ([(CPU_LANES, True)] if maps.inner == 1 and not on_gpu and x.dilation == 1 else [])
+    sums = [False, True] if job.mode == "avg" and maps.dtype not in FLOATS else [False]
+    programs = {
+        (along, long): reduction_program(job, target, "cells", LANES=n, GROUP=group, ALONG_WIDTH=along, LONG_SUMS=long)
+        for n, along in shapes
+        for long in sums
+    }
+    spares = tuple(programs.values())
+    counted = max(job.divisor, math.prod(axis.taps or axis.most_taps for axis in job.axes))
+    long_sums = sums[-1] and counted >= 1 << (29 - 8 * maps.itemsize)
+
+    if on_gpu and maps.inner == 1 and all(axis.outputs == 1 for axis in job.axes) and not job.axes[2].taps:
+        tiny = reduction_program(job, target, "planes", LANES=1, GROUP=_PLANES_GROUP)
+        spares += (tiny,)
+        if _suits_planes(job, target) and not long_sums:
+            return Plan((_planes(job, tiny),), spares)
+
+    along = len(shapes) > 1 and x.most_taps >= 6
+    lanes = CPU_LANES if along else lanes
+    vectors = ceil_div(maps.inner, lanes)
+    cells = job.output.size // maps.inner * vectors
+    sharing = _share_on_gpu(job, target, cells, vectors, group) if on_gpu else _share_on_cpu(job, target, cells, vectors)
+    program = programs[along, long_sums]
+    launches = [_launch(job, program, "pool_cells", sharing, vectors, group)]
+    if sharing.parts == 1:
+        return Plan(tuple(launches), spares)
+    joining = sharing._replace(team_x=min(floor_power_of_two(sharing.parts), group), team_y=1)
+    launches.append(_launch(job, program, "join", joining, vectors, group))
+    return Plan(tuple(launches), spares, {"parts": cells * sharing.parts * lanes * _LARGEST_PARTIAL})
+
+
+def _suits_planes(job: PoolJob, target: Target) -> bool:
+    size = job.maps.plane * job.maps.itemsize
+    # Neighbouring work-items read a plane apart, so some sizes would queue on a few memory banks.
+    return job.maps.plane <= 128 and size % 32 > 0 and size * _PLANES_GROUP <= target.device.local_memory
+
+
+def _planes(job: PoolJob, program: Program) -> Launch:
+    maps = job.maps
+    staged = LocalMemory(maps.plane * maps.itemsize * _PLANES_GROUP)
+    geometry = pack("planes", count=maps.slabs, taps=maps.plane, divisor=job.divisor or maps.plane)
+    arguments = staged, geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
+    groups = ceil_div(maps.slabs, _PLANES_GROUP)
+    return Launch(program, "pool_planes", groups, _PLANES_GROUP, ("input0", "output", "indices", *arguments))
+
+
+def _share_on_gpu(job: PoolJob, target: Target, cells: int, vectors: int, group: int) -> _Sharing:
+    _, y, x = job.axes
+    wanted = ceil_div(target.saturating_items, cells)
+    if job.maps.inner == 1:
+        wanted = max(wanted, 32)  # so that neighbouring work-items read neighbouring taps
+    team = min(floor_power_of_two(wanted), max(group // min(floor_power_of_two(vectors), 8), 1))
+    team_x = min(team, floor_power_of_two(x.most_taps // 4))
+    team_y = min(team // team_x, floor_power_of_two(y.most_taps // 2))
+    parts = min(wanted // (team_x * team_y), x.most_taps // (team_x * 32), _PLAIN_RUN * group)
+    return _Sharing(1, team_x, team_y, max(parts, 1))
+
+
+def _share_on_cpu(job: PoolJob, target: Target, cells: int, vectors: int) -> _Sharing:
+    windows = job.output.size // (job.maps.slabs * job.maps.inner)
+    if job.maps.inner > 1:
+        mates = vectors
+    else:  # planes that share a window also share a cache, unless each is visited only once
+        mates = 16 if windows > 1 else ceil_div(job.maps.slabs, target.saturating_items)
+    items = ceil_div(cells, mates)
+    parts = min(ceil_div(target.saturating_items, items), job.axes[2].most_taps * min(mates, cells) >> 14, _PLAIN_RUN)
+    return _Sharing(min(mates, 1 << 20), parts=max(parts, 1))
+
+
+def _launch(job: PoolJob, program: Program, kernel: str, sharing: _Sharing, vectors: int, group: int) -> Launch:
+    maps, team = job.maps, sharing.team_x * sharing.team_y
+    axes = {
+        name: axis._asdict() | {"padding": axis.before} | counted_range(job, i)
+        for i, (name, axis) in enumerate(zip("zyx", job.axes, strict=True))
+    }
+    geometry = pack(
+        "cells",
+        size=maps.size,
+        slabs=maps.slabs,
+        divisor=job.divisor,
+        channels=maps.inner,
+        vectors=vectors,
+        gap=1 if maps.inner == 1 else group // team,
+        **axes,
+        **sharing._asdict(),
+    )
+    batches = ceil_div(maps.slabs, sharing.mates) if maps.inner == 1 else maps.slabs * ceil_div(vectors, sharing.mates)
+    items = batches * math.prod(axis.outputs for axis in job.axes) * team
+    arguments = "output", "indices", "parts", geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
+    if kernel == "join":
+        return launch_items(program, kernel, items, group, *arguments)
+    return launch_items(program, kernel, items * sharing.parts, group, "input0", *arguments)

@@ -1,0 +1,133 @@
+"""Region operators. A map whose channels come first is turned, if enough boxes will repay that."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from poolhouse.memory import Bytes
+
+from ..jobs import RegionJob
+from ..jobs.geometry import ceil_div
+from ..jobs.regions import Binning, Boxes, Level
+from ..jobs.specs import Maps
+from ..launches import Launch, LocalMemory, Program
+from .parts import Plan, Target, Tunable, launch_items, options, rules, turned_copy
+from .structs import layout, pack
+
+_MOST_BINS_IN_GROUP = 64
+_MOST_COMPILED_SAMPLES = 3
+_WORTH_SORTING = 256  # boxes
+
+
+class _Walk(NamedTuple):
+    program: Program
+    tunable: Tunable
+    group: int
+    groups_per_box: int
+    arguments: tuple[LocalMemory, bytes, bytes]
+
+
+def plan_regions(job: RegionJob, target: Target, turned: Collection[int], lasting: Collection[int]) -> Plan:
+    launches, scratch, spares, tunable = [], {}, [], None
+    uploads = {}
+    for index, level in enumerate(job.levels):
+        maps, source, boxes = level.maps, f"input{index}", f"boxes{index}"
+        rows = np.flatnonzero(job.boxes.levels == index)
+        walk = _walk(level, job.binning, target, planar=maps.inner != maps.channels)
+        spares.append(walk.program)
+        if maps.inner != maps.channels:
+            turn, by_pixel = _turn(maps, target, index), _walk(level, job.binning, target, planar=False)
+            spares += [turn.program, by_pixel.program]
+            reads = 16 * len(rows) * job.binning.bins[0] * job.binning.bins[1]
+            if len(rows) and (index in turned or index in lasting or 4 * reads > maps.batch * maps.plane):
+                walk, source = by_pixel, turned_copy(index)
+                if index not in turned:
+                    launches.append(turn)
+                    scratch[source] = maps.size * maps.itemsize
+        if len(rows):
+            uploads[boxes], tunable = _box_records(job.boxes, rows, level), walk.tunable
+            arguments = (source, boxes, "output", *walk.arguments)
+            launches.append(Launch(walk.program, "pool_regions", len(rows) * walk.groups_per_box, walk.group, arguments))
+    return Plan(tuple(launches), tuple(spares), scratch, uploads, tunable)
+
+
+def _real(maps: Maps) -> str:
+    return "float64" if maps.dtype == "float64" else "float32"
+
+
+def _box_records(boxes: Boxes, rows: np.ndarray[tuple[int, ...], np.dtype[np.intp]], level: Level) -> Bytes:
+    if len(rows) >= _WORTH_SORTING:  # top to bottom in each image, so that neighbours share the cache
+        height = level.maps.spatial[0] / level.scale
+        rows = rows[np.argsort(boxes.images[rows] * 4 * height + boxes.corners[1, rows] + boxes.corners[3, rows])]
+    records = np.empty(len(rows), layout("box", _real(level.maps)))
+    records["x1"], records["y1"], records["x2"], records["y2"] = boxes.corners.take(rows, axis=1)
+    records["image"], records["row"] = boxes.images[rows], rows
+    return records.view(np.uint8)
+
+
+@lru_cache(maxsize=256)
+def _turn(maps: Maps, target: Target, index: int) -> Launch:
+    lanes, group = min(target.channel_lanes(maps, maps.channels), 8 if target.device.is_gpu else 16), target.group_sizes(256)[0]
+    run, patch = (1, 8) if target.device.is_gpu else (16, 1)
+    vectors = ceil_div(maps.channels, lanes)
+    geometry = pack(
+        "transposing", size=maps.size, images=maps.batch, channels=maps.channels, pixels=maps.plane, vectors=vectors, run=run
+    )
+    program = target.program("transpose", f"int{8 * maps.itemsize}", LANES=lanes, GROUP=group)
+    items = maps.batch * ceil_div(maps.plane, lanes * run * patch) * patch * vectors
+    return launch_items(program, "transpose", items, group, f"input{index}", turned_copy(index), geometry)
+
+
+@lru_cache(maxsize=256)
+def _walk(level: Level, binning: Binning, target: Target, *, planar: bool) -> _Walk:
+    maps, on_gpu, aligns = level.maps, target.device.is_gpu, binning.convention == "align"
+    operator = "roi_align" if aligns else "roi_pool"
+    lanes = 1 if planar else target.channel_lanes(maps, maps.channels)
+    vectors, turns_output = ceil_div(maps.channels, lanes), not planar and not maps.channels_last and maps.channels > 1
+    tunable = Tunable(
+        f"{operator}{'-planar' if planar else '-turned' if turns_output else ''} {maps.dtype}x{lanes}",
+        {
+            "vectors": options(4 if planar else 1 if on_gpu else 8, 1, 2, 4, 8, 16, most=min(vectors, 4 if on_gpu else 16)),
+            "across": options(8, 4, 16, 32, 64),
+            "in_flight": options(4 if on_gpu and not aligns else 1, 2, 4, 8, most=8 if on_gpu and not aligns else 1),
+            "group": target.group_sizes(128),
+        },
+    )
+    knobs = target.knobs(tunable)
+    bins = binning.bins[0] * binning.bins[1]
+    chunk = ceil_div(bins, ceil_div(bins, _MOST_BINS_IN_GROUP))
+    tile_row = chunk * knobs["vectors"] * lanes * maps.itemsize
+    across = min(knobs["across"], ceil_div(vectors, knobs["vectors"]), max(target.device.local_memory // 2 // tile_row, 1))
+    program = target.program(
+        f"reductions boxes {operator} regions",
+        maps.dtype,
+        "REDUCE_avg" if aligns else "REDUCE_max",
+        LANES=lanes,
+        GROUP=knobs["group"],
+        VECTORS=knobs["vectors"],
+        IN_FLIGHT=knobs["in_flight"],
+        PLANAR=planar,
+        TURN_OUTPUT=turns_output,
+        REQUANTIZE=binning.quantization.changes,
+        ACL_BINS=binning.convention == "acl",
+        SAMPLES=binning.samples if binning.samples <= _MOST_COMPILED_SAMPLES else 0,
+    )
+    geometry = pack(
+        "regions",
+        _real(maps),
+        scale=level.scale,
+        offset=binning.aligned / 2,
+        height=maps.spatial[0],
+        width=maps.spatial[1],
+        channels=maps.channels,
+        bins_y=binning.bins[0],
+        bins_x=binning.bins[1],
+        samples=binning.samples,
+        across=across,
+        chunk=chunk,
+    )
+    groups = ceil_div(maps.channels, across * knobs["vectors"] * lanes) * ceil_div(bins, chunk)
+    tile = LocalMemory(across * tile_row if turns_output else 16)
+    return _Walk(program, tunable, knobs["group"], groups, (tile, geometry, rules(binning.quantization)))

@@ -1,0 +1,101 @@
+"""Unpooling: `place` in one pass, with `scatter` behind it for any other indices."""
+
+import math
+
+import numpy as np
+
+from ..jobs import UnpoolJob
+from ..jobs.geometry import ceil_div
+from ..launches import Program
+from .parts import LARGEST_FAST_WALK, Plan, Target, Tunable, launch_items, numbering, options
+from .structs import pack
+
+_INDEX_TYPES = {"uint32": "uint", "int32": "int", "int64": "long"}
+_NO_FAULTS = {"faults": np.zeros(8, np.uint8)}
+
+
+def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
+    general, maps, x = _scatter(job, target), job.maps, job.axes[2]
+    choices = math.prod(axis.stride * ceil_div(axis.taps, axis.stride) for axis in job.axes)
+    padded = maps.slabs * maps.inner * math.prod(
+        max(axis.length * axis.stride, axis.outputs) + axis.before + axis.taps + axis.stride for axis in job.axes[3 - len(maps.spatial) :]
+    )
+    if choices > 64 or padded >= 4 * LARGEST_FAST_WALK or padded // maps.slabs >= LARGEST_FAST_WALK:
+        return general
+    if maps.inner > 1:
+        return _place(job, target, target.channel_lanes(maps, maps.inner), general)
+    wide = _place(job, target, target.widest_lanes(maps), general)
+    if not target.device.is_gpu:
+        return wide
+    narrow = _place(job, target, 1, general)
+    if x.before or x.taps > x.stride:
+        return narrow
+    assert wide.tunable
+    lanes = target.knobs(wide.tunable)["lanes"]
+    chosen, spare = (wide, narrow) if x.length % lanes == x.outputs % lanes == 0 else (narrow, wide)
+    return chosen._replace(spares=(spare.launches[0].program,))
+
+
+def _program(job: UnpoolJob, target: Target, walk: str, **defines: int) -> Program:
+    dtype = f"int{8 * job.maps.itemsize}"  # values are only moved, so one program serves each width
+    index = _INDEX_TYPES[job.index_dtype]
+    return target.program(f"scopes indices {walk}", dtype, INDEX=index, SIGNED_INDEX=index != "uint", **defines)
+
+
+def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
+    maps, along_width = job.maps, job.maps.inner == 1
+    window = " ".join(f"{axis.taps}/{axis.stride}" for axis in job.axes)
+    tunable = Tunable(
+        f"place{'-rows' if along_width else ''} {maps.itemsize}x{widest} {job.index_dtype} {window}",
+        {"lanes": options(min(widest, 4) if target.device.is_gpu else widest, 2, 4, 8, most=widest), "group": target.group_sizes(128)},
+    )
+    knobs = target.knobs(tunable)
+    lanes, group = knobs["lanes"], knobs["group"]
+    defines, reaches = {}, {}
+    for letter, name, axis in zip("DHW", "zyx", job.axes, strict=True):
+        defines |= {f"K{letter}": axis.taps, f"S{letter}": axis.stride}
+        blocks = max(axis.length, ceil_div(axis.outputs + axis.before, axis.stride))
+        reaches[name] = {"length": axis.length, "outputs": axis.outputs, "padding": axis.before, "blocks": blocks}
+    lines = maps.slabs * reaches["z"]["blocks"] * reaches["y"]["blocks"]
+    tiles, vectors = ceil_div(reaches["x"]["blocks"], lanes if along_width else 1), ceil_div(maps.inner, lanes)
+    rows = ceil_div(lines, 2 * target.saturating_items)
+    geometry = pack(
+        "blocks",
+        size=maps.size,
+        slabs=maps.slabs,
+        channels=maps.inner,
+        vectors=vectors,
+        tiles=tiles,
+        rows=rows,
+        zero=job.output.zero_point or 0,
+        **reaches,
+    )
+    program = _program(job, target, "place", LANES=lanes, GROUP=group, ALONG_WIDTH=along_width, **defines)
+    items = lines * tiles * vectors if group > 1 else ceil_div(lines, rows)
+    arguments = "input0", "input1", "output", "faults", geometry, numbering(job.unpooled, job.index_scope)
+    launch = launch_items(program, "place", items, group, *arguments)
+    return Plan((launch,), uploads=_NO_FAULTS, tunable=tunable, otherwise=general)
+
+
+def _scatter(job: UnpoolJob, target: Target) -> Plan:
+    group, run = target.group_sizes(256)[0], 1 if target.device.is_gpu else 1 << 14
+    geometry = pack(
+        "scattering",
+        inputs=job.maps.size,
+        outputs=job.unpooled.size,
+        scope_size=job.unpooled.scope_size(job.index_scope),
+        channels=job.maps.inner,
+        zero=job.output.zero_point or 0,
+        run=run,
+        own_windows=job.size_is_guessed,
+        **{name: axis._asdict() | {"padding": axis.before} for name, axis in zip("zyx", job.axes, strict=True)},
+    )
+    program = _program(job, target, "scatter", LANES=1, GROUP=group)
+    inputs, outputs = ceil_div(job.maps.size, run), ceil_div(job.unpooled.size, run)
+    scope = numbering(job.unpooled, job.index_scope)
+    launches = (
+        launch_items(program, "clear", outputs, group, "winners", geometry),
+        launch_items(program, "claim", inputs, group, "input1", "winners", "faults", geometry, scope),
+        launch_items(program, "fetch", outputs, group, "input0", "winners", "output", geometry),
+    )
+    return Plan(launches, scratch={"winners": 4 * job.unpooled.size}, uploads=_NO_FAULTS)
