@@ -28,24 +28,16 @@ CROP_SIZE = 14
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     sample = cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
-    parser.add_argument(
-        "photograph", nargs="?", type=Path, default=sample, help="default: matplotlib's sample"
-    )
+    parser.add_argument("photograph", nargs="?", type=Path, default=sample, help="default: matplotlib's sample")
     parser.add_argument("--output", type=Path, help="save a picture of the results here")
-    parser.add_argument(
-        "--weights", type=Path, help="a safetensors file with conv1 and bn1, instead of a download"
-    )
+    parser.add_argument("--weights", type=Path, help="a safetensors file with conv1 and bn1, instead of a download")
     return parser.parse_args()
 
 
 def load_photograph(path: Path) -> torch.Tensor:
-    prepare = transforms.Compose(
-        [transforms.Resize(SIDE), transforms.CenterCrop(SIDE), transforms.ToTensor()]
-    )
+    prepare = transforms.Compose([transforms.Resize(SIDE), transforms.CenterCrop(SIDE), transforms.ToTensor()])
     with Image.open(path) as photograph:
         return prepare(photograph.convert("RGB"))
 
@@ -56,9 +48,7 @@ def stem_features(photograph: torch.Tensor, weights: Path | None) -> torch.Tenso
     if weights:
         state = load_file(weights)
         for name in ("conv1", "bn1"):
-            entries = {
-                key.removeprefix(f"{name}."): state[key] for key in state if key.startswith(f"{name}.")
-            }
+            entries = {key.removeprefix(f"{name}."): state[key] for key in state if key.startswith(f"{name}.")}
             network.get_submodule(name).load_state_dict(entries)
     normalize = transforms.Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
     with torch.no_grad():

@@ -7,6 +7,7 @@ from poolhouse.schemas import Reply, Request
 from poolhouse.tensor_schema import Tensor
 
 from .engine import Engine
+from .planning.parts import Plan
 from .settings import DeviceSettings
 
 _OWNER = ""
@@ -16,11 +17,12 @@ class InProcess:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.last_seconds: dict[str, float] = {}
+        self.last_plan: Plan | None = None
 
     def submit(self, request: Request) -> Reply:
         task = self.engine.prepare(request, _OWNER)
         reply = self.engine.run(task)
-        self.last_seconds = task.seconds
+        self.last_seconds, self.last_plan = task.seconds, task.plan
         return reply
 
     def get(self, resident_id: str) -> Tensor:
@@ -51,6 +53,11 @@ class Local(BlockingOperators):
     @property
     def engine(self) -> Engine:
         return self._backend.engine
+
+    @property
+    def last_plan(self) -> Plan | None:
+        """The kernels that the latest call ran."""
+        return self._backend.last_plan
 
     @property
     def last_seconds(self) -> dict[str, float]:

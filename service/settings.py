@@ -23,7 +23,10 @@ def _split(names: object) -> object:
 
 class DeviceSettings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="POOLHOUSE_", env_ignore_empty=True, use_attribute_docstrings=True, hide_input_in_errors=True
+        env_prefix="POOLHOUSE_",
+        env_ignore_empty=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
     )
 
     device: str = ""
@@ -65,6 +68,10 @@ class ServerSettings(DeviceSettings):
     """A request's body, after decompression."""
     max_argument_bytes: ByteSize = ByteSize(8 * MIB)
     """The part of a body that is not binary tensor data, and so all of a JSON one."""
+    max_nesting: int = Field(8, ge=2, le=100)
+    """How deeply one argument's arrays and maps may nest."""
+    max_boxes: PositiveInt = 1_000_000
+    """Boxes in a request."""
     max_output_bytes: ByteSize = ByteSize(4 * GIB - 1)
     """A request's results."""
     max_work: PositiveInt = 10**11

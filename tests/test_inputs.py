@@ -104,9 +104,7 @@ def test_what_is_not_a_tensor_is_refused(either, x):
     assert refusal.value.field == "input"
 
 
-@pytest.mark.parametrize(
-    "two", [np.int64(2), np.uint8(2), 2.0, [2, 2], (np.int32(2), 2), np.array([2, 2])], ids=repr
-)
+@pytest.mark.parametrize("two", [np.int64(2), np.uint8(2), 2.0, [2, 2], (np.int32(2), 2), np.array([2, 2])], ids=repr)
 def test_any_spelling_of_a_size(either, two):
     assert_identical(either.max_pool(IMAGE, two, two), reference.max_pool(IMAGE, 2))
     assert_identical(either.roi_pool(IMAGE, BOXES, two), reference.roi_pool(IMAGE, BOXES, 2))

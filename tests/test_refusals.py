@@ -79,20 +79,14 @@ def test_the_requests_that_these_tests_spoil_are_valid(method):
 
 @pytest.mark.parametrize(
     ("method", "field", "values"),
-    [
-        pytest.param(m, field, values, id=f"{m}-{field}")
-        for methods, field, values in BAD_VALUES
-        for m in methods
-    ],
+    [pytest.param(m, field, values, id=f"{m}-{field}") for methods, field, values in BAD_VALUES for m in methods],
 )
 def test_a_bad_value_is_refused_by_name(pool, method, field, values):
     for value in values:
         refusal(pool, method, field, **{field: value})
 
 
-@pytest.mark.parametrize(
-    ("method", "field"), [("max_pool", "kernel_size"), ("adaptive_avg_pool", "output_size")]
-)
+@pytest.mark.parametrize(("method", "field"), [("max_pool", "kernel_size"), ("adaptive_avg_pool", "output_size")])
 @pytest.mark.parametrize("x", [IMAGE[0], IMAGE[0, 0]], ids=["rank 3", "rank 2"])
 def test_a_bare_integer_on_a_low_rank_shows_both_spellings(pool, method, field, x):
     message = str(refusal(pool, method, field, input=x))
@@ -123,9 +117,7 @@ def test_an_unknown_index_scope(pool):
     refusal(pool, "max_pool", "index_scope", return_indices=True, index_scope="batch")
 
 
-@pytest.mark.parametrize(
-    ("index_scope", "shape"), [("plane", (0, 1, 70000, 70000)), ("image", (0, 5000, 1000, 1000))]
-)
+@pytest.mark.parametrize(("index_scope", "shape"), [("plane", (0, 1, 70000, 70000)), ("image", (0, 5000, 1000, 1000))])
 def test_a_scope_too_large_for_32_bits(pool, index_scope, shape):
     request = {"input": np.ones(shape, np.float32), "return_indices": True, "index_scope": index_scope}
     refusal(pool, "adaptive_max_pool", "index_scope", "return_indices", **request)
@@ -204,8 +196,6 @@ def test_coordinates_are_judged_after_scaling(pool, method):
     assert assert_matches(pool, method, **VALID[method] | far).shape == (1, 3, 2, 2)
 
 
-@pytest.mark.parametrize(
-    "changes", [{"spatial_scales": [1 / 4]}, {"inputs": [], "spatial_scales": []}], ids=str
-)
+@pytest.mark.parametrize("changes", [{"spatial_scales": [1 / 4]}, {"inputs": [], "spatial_scales": []}], ids=str)
 def test_a_pyramid_needs_one_scale_for_each_map(pool, changes):
     refusal(pool, "multiscale_roi_align", "inputs", "spatial_scales", **changes)

@@ -24,9 +24,7 @@ def arranged(planes, layout):
 
 def every_window_of(values, size=2):
     """One float32 channel for each way to fill a square window from `values`."""
-    return np.array(list(itertools.product(values, repeat=size * size)), np.float32).reshape(
-        1, -1, size, size
-    )
+    return np.array(list(itertools.product(values, repeat=size * size)), np.float32).reshape(1, -1, size, size)
 
 
 class TestMax:
@@ -106,9 +104,7 @@ class TestWindows:
     def test_a_stride_longer_than_the_window(self, pool, padding):
         for length in range(2, 12):
             x = random_tensor((1, 2, length))
-            assert_matches(
-                pool, "avg_pool", input=x, kernel_size=[2], stride=[4], padding=padding, ceil_mode=True
-            )
+            assert_matches(pool, "avg_pool", input=x, kernel_size=[2], stride=[4], padding=padding, ceil_mode=True)
 
     @both_layouts
     def test_three_axes_that_all_differ(self, pool, layout):
@@ -195,9 +191,7 @@ class TestShapes:
 
 
 class TestFloatSums:
-    @pytest.mark.parametrize(
-        ("shape", "layout"), [((1, 1, 4096, 4096), "NCHW"), ((1, 2048, 2048, 2), "NHWC")]
-    )
+    @pytest.mark.parametrize(("shape", "layout"), [((1, 1, 4096, 4096), "NCHW"), ((1, 2048, 2048, 2), "NHWC")])
     def test_a_huge_global_average_does_not_drift(self, pool, shape, layout):
         x = np.full(shape, 1.1, np.float32)  # equal terms make rounding errors pile up, not cancel
         assert_matches(pool, "adaptive_avg_pool", input=x, output_size=1, layout=layout)
@@ -314,9 +308,7 @@ class TestUnpooling:
         shared = {**OVERLAPPING, "padding": 1, "layout": layout, "index_scope": index_scope}
         y, indices = reference.max_pool(x, return_indices=True, **shared)
         for output_size in (None, (7, 9), x.shape):
-            restored = assert_matches(
-                pool, "max_unpool", input=y, indices=indices, output_size=output_size, **shared
-            )
+            restored = assert_matches(pool, "max_unpool", input=y, indices=indices, output_size=output_size, **shared)
             assert restored.shape == x.shape
 
     @both_layouts
@@ -337,9 +329,7 @@ class TestUnpooling:
         y, indices = pool.max_pool(x, 2, return_indices=True, keep=True)
         with y, indices:
             restored = pool.max_unpool(y, indices, 2, output_size=x.shape)
-        expected = reference.max_unpool(
-            *reference.max_pool(x, 2, return_indices=True), 2, output_size=x.shape
-        )
+        expected = reference.max_unpool(*reference.max_pool(x, 2, return_indices=True), 2, output_size=x.shape)
         assert_identical(restored, expected)
 
 
@@ -367,16 +357,12 @@ class TestRegions:
         x = np.array([ramp, -ramp]).reshape(1, 2, 1, -1)  # the maxima reveal both edges of each bin
         boxes = np.array([[0, 0, 0, width, 0] for width in range(128)])
         for bins in (3, 7, 11, 14, 25):
-            assert_matches(
-                pool, "roi_pool", input=x, boxes=boxes, output_size=(1, bins), convention=convention
-            )
+            assert_matches(pool, "roi_pool", input=x, boxes=boxes, output_size=(1, bins), convention=convention)
 
     def test_corners_at_and_just_below_a_half(self, pool):
         halves = np.array([-1.5, -0.5, 0.5, 1.5, 2.5], np.float32)
         corners = np.concatenate([halves, np.nextafter(halves, np.float32(0))])
-        boxes = np.array(
-            [[0, near, near, far + 4, far + 4] for near in corners for far in corners], np.float32
-        )
+        boxes = np.array([[0, near, near, far + 4, far + 4] for near in corners for far in corners], np.float32)
         assert_matches(pool, "roi_pool", input=self.FEATURES, boxes=boxes, output_size=4)
 
     def test_float64_maps_keep_their_boxes_in_float64(self, pool):
@@ -406,9 +392,7 @@ class TestRegions:
 
     def test_samples_on_and_just_past_the_border(self, pool):
         points = [-1.0001, -1, -0.5, 0, 12, 12.5, 13, 13.0001, 16, 17, 17.0001]
-        boxes = np.array([[1, x, y, x, y] for x in points for y in points]) + np.array(
-            [0, 0.5, 0.5, 0.5, 0.5]
-        )
+        boxes = np.array([[1, x, y, x, y] for x in points for y in points]) + np.array([0, 0.5, 0.5, 0.5, 0.5])
         options = {"output_size": 1, "sampling_ratio": 1, "aligned": True}
         assert_matches(pool, "roi_align", input=self.FEATURES, boxes=boxes, **options)
 
@@ -453,9 +437,7 @@ class TestPyramids:
         maps = [arranged(random_tensor((2, 3, int(640 * s), int(800 * s))), layout) for s in scales]
         boxes = random_boxes(80, 2, 640, 800)
         options = {"output_size": 7, "sampling_ratio": 2, "layout": layout}
-        assert_matches(
-            pool, "multiscale_roi_align", inputs=maps, boxes=boxes, spatial_scales=scales, **options
-        )
+        assert_matches(pool, "multiscale_roi_align", inputs=maps, boxes=boxes, spatial_scales=scales, **options)
 
 
 def test_the_same_request_returns_the_same_bits(pool):

@@ -56,6 +56,9 @@ class Recycler(Generic[Block]):
     def idle_bytes(self) -> int:
         return sum([entry[0] for entry in self._idle.copy().values()])
 
+    def has_idle(self, size: int) -> bool:
+        return block_size(size) in [entry[0] for entry in self._idle.copy().values()]
+
     def lend(self, size: int) -> Lease[Block]:
         size = block_size(size)
         for key, entry in reversed(self._idle.copy().items()):

@@ -272,6 +272,11 @@ class Operators(ABC, Generic[Result]):
         return Resident(tensor.id, tensor.shape or (), tensor.dtype, tensor.scale, tensor.zero_point, self.delete)
 
 
+OPERATORS: dict[str, Callable[..., Any]] = {
+    name: method for name, method in vars(Operators).items() if name.endswith(("pool", "align"))
+}
+
+
 class BlockingOperators(Operators[Any]):
     """Operators that return their results directly."""
 

@@ -56,7 +56,7 @@ class Request(Schema):
             field, *within = problem["loc"]
             detail = problem["msg"].removeprefix("Value error, ")
             place = "".join(f"{quoted(key)}: " for key in within)
-            raise InvalidRequest(place + detail[0].lower() + detail[1:], field=str(field)) from None
+            raise InvalidRequest(place + detail[0].lower() + detail[1:], field=quoted(field).strip("'")) from None
 
     @classmethod
     @cache

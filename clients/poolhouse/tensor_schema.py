@@ -24,7 +24,7 @@ RESIDENT_ID = r"^[A-Za-z0-9._-]{1,300}$"
 def check_zero_point(zero_point: int, dtype: str) -> None:
     least, most = QUANTIZED_RANGES[dtype]
     if not least <= zero_point <= most:
-        raise ValueError(f"the zero point {zero_point} is outside {dtype}'s range, {least} to {most}")
+        raise ValueError(f"zero_point {zero_point} is outside {dtype}'s range, {least} to {most}")
 
 
 def _dtype(name: object) -> str:

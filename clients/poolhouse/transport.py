@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 
 from . import wire
-from .memory import Bytes, caller_memory
+from .memory import ALIGNMENT, Bytes, caller_memory
 
 _IDLE_SECONDS = 4  # under the 5 after which many servers and proxies close a connection
 _CONNECT_SECONDS = 10
@@ -147,7 +147,7 @@ def _send(connection: http.client.HTTPConnection, request: httpx.Request) -> boo
 def _receive(reply: http.client.HTTPResponse) -> Bytes:
     if not reply.length:  # a proxy may have chunked it
         return np.frombuffer(bytearray(reply.read()), np.uint8)
-    body = wire.landing_place(caller_memory, reply.length, wire.data_offset(reply.peek(1)[:512]))
+    body = wire.landing_place(caller_memory.empty(reply.length + ALIGNMENT), wire.data_offset(reply.peek(1)[:512]))
     if reply.readinto(body.data) != body.size:
         raise http.client.HTTPException("the reply was cut off")
     return body

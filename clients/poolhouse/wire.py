@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from .errors import TooLarge
-from .memory import ALIGNMENT, Bytes, HostMemory
+from .memory import ALIGNMENT, Bytes
 from .tensor_schema import Schema, Tensor
 
 MSGPACK = "application/msgpack"
@@ -55,10 +55,10 @@ def data_offset(head: bytes | memoryview) -> int | None:
     return found.end() if found else None
 
 
-def landing_place(memory: HostMemory, size: int, offset: int | None) -> Bytes:
-    """Room for a body, placed so that the byte at `offset` is aligned. msgpack aligns nothing."""
+def landing_place(room: Bytes, offset: int | None) -> Bytes:
+    """All but ALIGNMENT bytes of `room`, chosen so that the byte at `offset` is aligned, as msgpack's are not."""
     start = -(offset or 0) % ALIGNMENT
-    return memory.empty(size + ALIGNMENT)[start : start + size]
+    return room[start : start + room.size - ALIGNMENT]
 
 
 class _TensorView(msgspec.Struct):

@@ -32,7 +32,6 @@ from .task import Task
 
 log = logging.getLogger("poolhouse")
 
-_LARGE_WORK = 10**7
 _WORTH_ADOPTING = 16 << 20  # a smaller tensor would hold on to a body much larger than its charge
 _IDLE_BUFFER_SECONDS = 60
 
@@ -44,7 +43,9 @@ class Engine:
         self._limits = limits = settings if isinstance(settings, ServerSettings) else None
         self._deadline = limits.deadline_seconds if limits else None
         self._process = os.getpid()
-        self.fleet = Fleet(settings, lambda lost: residents.delete_where(lambda s: s.device is lost), pinned=bool(limits))
+        self.fleet = Fleet(
+            settings, lambda lost: residents.delete_where(lambda s: s.device is lost), pinned=bool(limits)
+        )
         memory = sum(member.target.device.memory for member in self.fleet.members)
         if limits:
             quota = memory // 4 if limits.max_resident_bytes is None else limits.max_resident_bytes
@@ -69,6 +70,12 @@ class Engine:
             job, outputs = None, {"tensor": specs[0]}
         else:
             boxes = inputs.pop()[1] if isinstance(request, RegionRequest) else None
+            if self._limits and isinstance(request, RegionRequest) and specs[-1].size > 5 * self._limits.max_boxes:
+                raise TooLarge(
+                    f"there are more than max_boxes, {self._limits.max_boxes}",
+                    field="boxes",
+                    code="max_boxes",
+                )
             if isinstance(boxes, Stored):
                 boxes = None if request.dry_run else self._download(boxes)
             job = job_for(request, specs, boxes)
@@ -79,6 +86,7 @@ class Engine:
         return task
 
     def run(self, task: Task) -> Reply:
+        task.stop_if_abandoned()
         if task.request.dry_run:
             return {name: Spec(spec.dtype, spec.shape).tensor() for name, spec in task.outputs.items()}
         if not task.request.creates_residents:
@@ -155,6 +163,7 @@ class Engine:
         turned = execution.turned_inputs(task, device) if isinstance(task.job, RegionJob) else {}
         lasting = self._may_keep_copies(task, device) if isinstance(task.job, RegionJob) else {}
         steps = plan(task.job, member.target, turned=turned, lasting=lasting) if task.job else Plan(())
+        task.plan = steps
         execution.check_fit(task, steps, device.info)
         kernels = self._kernels(device, task, steps.programs)
         keeps = task.request.creates_residents
@@ -180,7 +189,10 @@ class Engine:
         if not keeps:
             return {name: spec.tensor(data=data[name]) for name, spec in task.outputs.items()}
         ttl = getattr(task.request, "ttl", None) or (self._limits.default_ttl if self._limits else math.inf)
-        kept = {name: self.residents.add(task.owner, spec, device, buffers[name], ttl) for name, spec in task.outputs.items()}
+        kept = {
+            name: self.residents.add(task.owner, spec, device, buffers[name], ttl)
+            for name, spec in task.outputs.items()
+        }
         if member.device is not device:  # it was taken out meanwhile
             self.residents.delete_where(lambda stored: stored.device is device)
             raise DeviceFault("its context was given up")
@@ -190,14 +202,16 @@ class Engine:
         return {
             index: source
             for index, (_, source) in enumerate(task.inputs)
-            if isinstance(source, Stored) and source.device is device and self.residents.has_room(task.owner, source.charge)
+            if isinstance(source, Stored)
+            and source.device is device
+            and self.residents.has_room(task.owner, source.charge)
         }
 
     @contextmanager
     def _turn(self, member: Member, task: Task) -> Iterator[None]:
         """Only a few large requests share a device, so that small ones never wait behind many."""
         with ExitStack() as held:
-            if self._limits and task.work >= _LARGE_WORK:
+            if self._limits and task.is_large:
                 start = time.perf_counter()
                 if not member.large_turns.acquire(timeout=self._limits.queue_seconds):
                     raise Busy("the device is busy")
@@ -225,7 +239,10 @@ class Engine:
 
 def _enforce(limits: ServerSettings, task: Task) -> None:
     if (size := task.output_bytes) > limits.max_output_bytes:
-        raise TooLarge(f"{size} bytes of results are over max_output_bytes, {limits.max_output_bytes}", code="max_output_bytes")
+        raise TooLarge(
+            f"{size} bytes of results are over max_output_bytes, {limits.max_output_bytes}",
+            code="max_output_bytes",
+        )
     task.work = task.job.work if task.job else size
     if task.work > limits.max_work:
         raise TooLarge(f"estimated work of {task.work:.2g} is over max_work, {limits.max_work:.2g}", code="max_work")

@@ -21,7 +21,11 @@ _SLICE_WORK = {"cpu": 10**8, "gpu": 10**10}  # tens of milliseconds
 
 
 def check_fit(task: Task, plan: Plan, device: DeviceInfo) -> None:
-    sizes = [*(spec.nbytes for spec, _ in task.inputs), *(spec.nbytes for spec in task.outputs.values()), *plan.scratch.values()]
+    sizes = [
+        *(spec.nbytes for spec, _ in task.inputs),
+        *(spec.nbytes for spec in task.outputs.values()),
+        *plan.scratch.values(),
+    ]
     if max(sizes) > device.largest_buffer or sum(sizes) > device.memory:
         raise TooLarge(
             f"this needs {sum(sizes)} bytes, {max(sizes)} of them in one buffer, "
@@ -37,7 +41,9 @@ def download(stored: Stored, deadline: float | None, *, in_place: bool) -> Bytes
     return data
 
 
-def stage_inputs(task: Task, device: Device, batch: Batch, fetch: Callable[[Stored], Bytes], *, in_place: bool) -> dict[str, Buffer]:
+def stage_inputs(
+    task: Task, device: Device, batch: Batch, fetch: Callable[[Stored], Bytes], *, in_place: bool
+) -> dict[str, Buffer]:
     buffers = {}
     for index, (spec, source) in enumerate(task.inputs):
         if isinstance(source, Stored) and source.device is device:
@@ -87,6 +93,14 @@ def run_plan(
         counts = faults.view(np.uint32).tolist()
         if plan.otherwise and any(counts):
             check_fit(task, plan.otherwise, device.info)
-            run_plan(task, plan.otherwise, kernels_for(plan.otherwise.programs), device, batch, buffers, kernels_for)
+            run_plan(
+                task,
+                plan.otherwise,
+                kernels_for(plan.otherwise.programs),
+                device,
+                batch,
+                buffers,
+                kernels_for,
+            )
         else:
             task.job.check_faults(*counts)

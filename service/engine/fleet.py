@@ -58,7 +58,9 @@ class Fleet:
 
     def describe(self) -> list[dict[str, Any]]:
         out = [member.found for member in self.members if member.device is None]
-        reasons = [found.passed_over or ("it failed, and is being rebuilt" if found in out else None) for found in self._found]
+        reasons = [
+            found.passed_over or ("it failed, and is being rebuilt" if found in out else None) for found in self._found
+        ]
         return [
             found.info._asdict() | {"used": reason is None, "reason": reason}
             for found, reason in zip(self._found, reasons, strict=True)
@@ -71,7 +73,9 @@ class Fleet:
             working = [(member, device) for member in self.members if (device := member.device)]
             if not working:
                 raise Unavailable("no device is working", code="no_device")
-            member, device = min(working, key=lambda pair: (pair[1] is not preferred, pair[0].load, pair[0].last_success))
+            member, device = min(
+                working, key=lambda pair: (pair[1] is not preferred, pair[0].load, pair[0].last_success)
+            )
             member.load += load
         try:
             yield member, device
@@ -85,7 +89,9 @@ class Fleet:
     def is_ready(self, deadline: float) -> bool:
         """Whether some device has run a kernel lately, or is within its deadline for one."""
         recent = time.monotonic() - 3 * _PROBE_SECONDS
-        return any(member.device and member.last_success > recent - (deadline if member.load else 0) for member in self.members)
+        return any(
+            member.device and member.last_success > recent - (deadline if member.load else 0) for member in self.members
+        )
 
     def is_hopeless(self, deadline: float) -> bool:
         """Whether every device has stopped answering, or resists rebuilding."""

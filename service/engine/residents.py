@@ -70,7 +70,9 @@ class Residents:
                 self._charged[owner] -= size
 
     def add(self, owner: str, spec: Spec, device: Device, buffer: Buffer, ttl: float) -> Stored:
-        stored = Stored(f"{self._replica}.{secrets.token_urlsafe(18)}", owner, spec, device, buffer, ttl, time.monotonic())
+        stored = Stored(
+            f"{self._replica}.{secrets.token_urlsafe(18)}", owner, spec, device, buffer, ttl, time.monotonic()
+        )
         with self._lock:
             self._by_id[stored.id] = stored
             self._charged[owner] += stored.charge

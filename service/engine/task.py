@@ -1,6 +1,7 @@
 """A validated request on its way to a device."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from poolhouse.memory import Bytes
@@ -8,6 +9,7 @@ from poolhouse.schemas import Request
 
 from ..jobs import Job
 from ..jobs.specs import Spec
+from ..planning.parts import Plan
 from .residents import Stored
 
 
@@ -23,13 +25,18 @@ class Task:
     job: Job | None  # None only stores its input
     outputs: dict[str, Spec]
     work: int = 0
-    abandoned: bool = False
+    is_abandoned: Callable[[], bool] = bool
+    plan: Plan | None = None
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
     def output_bytes(self) -> int:
         return sum([spec.nbytes for spec in self.outputs.values()])
 
+    @property
+    def is_large(self) -> bool:
+        return self.work >= 10**7
+
     def stop_if_abandoned(self) -> None:
-        if self.abandoned:
+        if self.is_abandoned():
             raise Abandoned

@@ -126,7 +126,10 @@ def _window_axes(request: PoolRequest, spec: Spec) -> tuple[Maps, list[Axis]]:
     assert request.kernel_size is not None
     count = spatial_axes(spec, request.kernel_size, "kernel_size")
     maps, taps = Maps.of(spec, count, request.layout), per_axis(request.kernel_size, count, "kernel_size")
-    strides, dilations = per_axis(request.stride or taps, count, "stride"), per_axis(request.dilation, count, "dilation")
+    strides, dilations = (
+        per_axis(request.stride or taps, count, "stride"),
+        per_axis(request.dilation, count, "dilation"),
+    )
     windows = zip(maps.spatial, taps, strides, dilations, pad_pairs(request.padding, count), strict=True)
     axes = [window_axis(*window, request.ceil_mode) for window in windows]
     if math.prod(taps) > MOST_TAPS:

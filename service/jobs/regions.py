@@ -55,7 +55,9 @@ class RegionJob(NamedTuple):
         if not (self.output.size and self.boxes.images.size):
             return 0
         x1, y1, x2, y2 = self.boxes.corners
-        scales, height, width = np.array([(level.scale, *level.maps.spatial) for level in self.levels])[self.boxes.levels].T
+        scales, height, width = np.array([(level.scale, *level.maps.spatial) for level in self.levels])[
+            self.boxes.levels
+        ].T
         bins_y, bins_x = self.binning.bins
         in_bin = self._visits((y2 - y1) * scales / bins_y, height) * self._visits((x2 - x1) * scales / bins_x, width)
         each = (4 if self.binning.convention == "align" else 1) * (self.levels[0].maps.channels + 32)
@@ -78,7 +80,10 @@ def region_job(request: RegionRequest, specs: Sequence[Spec], box_spec: Spec, bo
     else:
         assert isinstance(request, RoiAlignRequest | MultiscaleRoiAlignRequest)
         require_type(first, FLOATS, "roi_align", request.tensor_fields()[0])
-        output, binning = first, Binning(bins, "align", samples=max(request.sampling_ratio, 0), aligned=request.aligned)
+        output, binning = (
+            first,
+            Binning(bins, "align", samples=max(request.sampling_ratio, 0), aligned=request.aligned),
+        )
 
     if isinstance(request, MultiscaleRoiAlignRequest):
         levels = _pyramid(request, specs)
@@ -86,7 +91,8 @@ def region_job(request: RegionRequest, specs: Sequence[Spec], box_spec: Spec, bo
         levels = (Level(_maps(first, request.layout, "input"), request.spatial_scale),)
     if len(box_spec.shape) != 2 or box_spec.shape[1] != 5 or box_spec.scale is not None:
         raise InvalidRequest(
-            f"expected plain [K, 5] rows of (image, x1, y1, x2, y2), not {list(box_spec.shape)}", field="boxes"
+            f"expected plain [K, 5] rows of (image, x1, y1, x2, y2), not {list(box_spec.shape)}",
+            field="boxes",
         )
     rows = np.empty((0, 5)) if box_data is None else box_data.view(DTYPES[box_spec.dtype]).reshape(-1, 5)
     with np.errstate(all="ignore"):

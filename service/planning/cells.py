@@ -62,7 +62,9 @@ def plan_cells(job: PoolJob, target: Target) -> Plan:
     lanes = CPU_LANES if along else lanes
     vectors = ceil_div(maps.inner, lanes)
     cells = job.output.size // maps.inner * vectors
-    sharing = _share_on_gpu(job, target, cells, vectors, group) if on_gpu else _share_on_cpu(job, target, cells, vectors)
+    sharing = (
+        _share_on_gpu(job, target, cells, vectors, group) if on_gpu else _share_on_cpu(job, target, cells, vectors)
+    )
     program = programs[along, long_sums]
     launches = [_launch(job, program, "pool_cells", sharing, vectors, group)]
     if sharing.parts == 1:
@@ -101,10 +103,9 @@ def _share_on_gpu(job: PoolJob, target: Target, cells: int, vectors: int, group:
 
 def _share_on_cpu(job: PoolJob, target: Target, cells: int, vectors: int) -> _Sharing:
     windows = job.output.size // (job.maps.slabs * job.maps.inner)
-    if job.maps.inner > 1:
-        mates = vectors
-    else:  # planes that share a window also share a cache, unless each is visited only once
-        mates = 16 if windows > 1 else ceil_div(job.maps.slabs, target.saturating_items)
+    # Planes that share a window also share a cache, unless each is visited only once.
+    planes = 16 if windows > 1 else ceil_div(job.maps.slabs, target.saturating_items)
+    mates = vectors if job.maps.inner > 1 else planes
     items = ceil_div(cells, mates)
     parts = min(ceil_div(target.saturating_items, items), job.axes[2].most_taps * min(mates, cells) >> 14, _PLAIN_RUN)
     return _Sharing(min(mates, 1 << 20), parts=max(parts, 1))
@@ -129,7 +130,14 @@ def _launch(job: PoolJob, program: Program, kernel: str, sharing: _Sharing, vect
     )
     batches = ceil_div(maps.slabs, sharing.mates) if maps.inner == 1 else maps.slabs * ceil_div(vectors, sharing.mates)
     items = batches * math.prod(axis.outputs for axis in job.axes) * team
-    arguments = "output", "indices", "parts", geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
+    arguments = (
+        "output",
+        "indices",
+        "parts",
+        geometry,
+        rules(job.quantization, job.power),
+        numbering(maps, job.index_scope),
+    )
     if kernel == "join":
         return launch_items(program, kernel, items, group, *arguments)
     return launch_items(program, kernel, items * sharing.parts, group, "input0", *arguments)

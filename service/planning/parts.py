@@ -44,7 +44,13 @@ class Target:
     def group_sizes(self, default: int) -> tuple[int, ...]:
         if not self.device.is_gpu:
             return (1,)
-        return options(min(default, floor_power_of_two(self.device.largest_group)), 64, 128, 256, most=self.device.largest_group)
+        return options(
+            min(default, floor_power_of_two(self.device.largest_group)),
+            64,
+            128,
+            256,
+            most=self.device.largest_group,
+        )
 
     @property
     def saturating_items(self) -> int:
@@ -56,12 +62,19 @@ class Target:
 
     def channel_lanes(self, maps: Maps, channels: int) -> int:
         """A GPU's vectors must be aligned. A CPU's only have to fit."""
-        return min(self.widest_lanes(maps), channels & -channels if self.device.is_gpu else floor_power_of_two(channels))
+        return min(
+            self.widest_lanes(maps),
+            channels & -channels if self.device.is_gpu else floor_power_of_two(channels),
+        )
 
     def program(self, files: str, dtype: str, *flags: str, **defines: int | str) -> Program:
         """Every define is a number or a name of ours, so no text from a request reaches the compiler."""
         values = {"ALIGNED": self.device.is_gpu} | defines
-        words = [f"TYPE_{dtype}", *flags, *(f"{name}={int(v) if isinstance(v, int) else v}" for name, v in values.items())]
+        words = [
+            f"TYPE_{dtype}",
+            *flags,
+            *(f"{name}={int(v) if isinstance(v, int) else v}" for name, v in values.items()),
+        ]
         return Program(("vectors", "elements", *files.split()), " ".join(f"-D{word}" for word in words))
 
 

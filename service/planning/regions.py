@@ -49,7 +49,9 @@ def plan_regions(job: RegionJob, target: Target, turned: Collection[int], lastin
         if len(rows):
             uploads[boxes], tunable = _box_records(job.boxes, rows, level), walk.tunable
             arguments = (source, boxes, "output", *walk.arguments)
-            launches.append(Launch(walk.program, "pool_regions", len(rows) * walk.groups_per_box, walk.group, arguments))
+            launches.append(
+                Launch(walk.program, "pool_regions", len(rows) * walk.groups_per_box, walk.group, arguments)
+            )
     return Plan(tuple(launches), tuple(spares), scratch, uploads, tunable)
 
 
@@ -69,11 +71,20 @@ def _box_records(boxes: Boxes, rows: np.ndarray[tuple[int, ...], np.dtype[np.int
 
 @lru_cache(maxsize=256)
 def _turn(maps: Maps, target: Target, index: int) -> Launch:
-    lanes, group = min(target.channel_lanes(maps, maps.channels), 8 if target.device.is_gpu else 16), target.group_sizes(256)[0]
+    lanes, group = (
+        min(target.channel_lanes(maps, maps.channels), 8 if target.device.is_gpu else 16),
+        target.group_sizes(256)[0],
+    )
     run, patch = (1, 8) if target.device.is_gpu else (16, 1)
     vectors = ceil_div(maps.channels, lanes)
     geometry = pack(
-        "transposing", size=maps.size, images=maps.batch, channels=maps.channels, pixels=maps.plane, vectors=vectors, run=run
+        "transposing",
+        size=maps.size,
+        images=maps.batch,
+        channels=maps.channels,
+        pixels=maps.plane,
+        vectors=vectors,
+        run=run,
     )
     program = target.program("transpose", f"int{8 * maps.itemsize}", LANES=lanes, GROUP=group)
     items = maps.batch * ceil_div(maps.plane, lanes * run * patch) * patch * vectors
@@ -85,11 +96,16 @@ def _walk(level: Level, binning: Binning, target: Target, *, planar: bool) -> _W
     maps, on_gpu, aligns = level.maps, target.device.is_gpu, binning.convention == "align"
     operator = "roi_align" if aligns else "roi_pool"
     lanes = 1 if planar else target.channel_lanes(maps, maps.channels)
-    vectors, turns_output = ceil_div(maps.channels, lanes), not planar and not maps.channels_last and maps.channels > 1
+    vectors, turns_output = (
+        ceil_div(maps.channels, lanes),
+        not planar and not maps.channels_last and maps.channels > 1,
+    )
     tunable = Tunable(
         f"{operator}{'-planar' if planar else '-turned' if turns_output else ''} {maps.dtype}x{lanes}",
         {
-            "vectors": options(4 if planar else 1 if on_gpu else 8, 1, 2, 4, 8, 16, most=min(vectors, 4 if on_gpu else 16)),
+            "vectors": options(
+                4 if planar else 1 if on_gpu else 8, 1, 2, 4, 8, 16, most=min(vectors, 4 if on_gpu else 16)
+            ),
             "across": options(8, 4, 16, 32, 64),
             "in_flight": options(4 if on_gpu and not aligns else 1, 2, 4, 8, most=8 if on_gpu and not aligns else 1),
             "group": target.group_sizes(128),
@@ -99,7 +115,11 @@ def _walk(level: Level, binning: Binning, target: Target, *, planar: bool) -> _W
     bins = binning.bins[0] * binning.bins[1]
     chunk = ceil_div(bins, ceil_div(bins, _MOST_BINS_IN_GROUP))
     tile_row = chunk * knobs["vectors"] * lanes * maps.itemsize
-    across = min(knobs["across"], ceil_div(vectors, knobs["vectors"]), max(target.device.local_memory // 2 // tile_row, 1))
+    across = min(
+        knobs["across"],
+        ceil_div(vectors, knobs["vectors"]),
+        max(target.device.local_memory // 2 // tile_row, 1),
+    )
     program = target.program(
         f"reductions boxes {operator} regions",
         maps.dtype,

@@ -17,8 +17,13 @@ _NO_FAULTS = {"faults": np.zeros(8, np.uint8)}
 def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
     general, maps, x = _scatter(job, target), job.maps, job.axes[2]
     choices = math.prod(axis.stride * ceil_div(axis.taps, axis.stride) for axis in job.axes)
-    padded = maps.slabs * maps.inner * math.prod(
-        max(axis.length * axis.stride, axis.outputs) + axis.before + axis.taps + axis.stride for axis in job.axes[3 - len(maps.spatial) :]
+    padded = (
+        maps.slabs
+        * maps.inner
+        * math.prod(
+            max(axis.length * axis.stride, axis.outputs) + axis.before + axis.taps + axis.stride
+            for axis in job.axes[3 - len(maps.spatial) :]
+        )
     )
     if choices > 64 or padded >= 4 * LARGEST_FAST_WALK or padded // maps.slabs >= LARGEST_FAST_WALK:
         return general
@@ -47,7 +52,10 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     window = " ".join(f"{axis.taps}/{axis.stride}" for axis in job.axes)
     tunable = Tunable(
         f"place{'-rows' if along_width else ''} {maps.itemsize}x{widest} {job.index_dtype} {window}",
-        {"lanes": options(min(widest, 4) if target.device.is_gpu else widest, 2, 4, 8, most=widest), "group": target.group_sizes(128)},
+        {
+            "lanes": options(min(widest, 4) if target.device.is_gpu else widest, 2, 4, 8, most=widest),
+            "group": target.group_sizes(128),
+        },
     )
     knobs = target.knobs(tunable)
     lanes, group = knobs["lanes"], knobs["group"]
@@ -55,9 +63,17 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     for letter, name, axis in zip("DHW", "zyx", job.axes, strict=True):
         defines |= {f"K{letter}": axis.taps, f"S{letter}": axis.stride}
         blocks = max(axis.length, ceil_div(axis.outputs + axis.before, axis.stride))
-        reaches[name] = {"length": axis.length, "outputs": axis.outputs, "padding": axis.before, "blocks": blocks}
+        reaches[name] = {
+            "length": axis.length,
+            "outputs": axis.outputs,
+            "padding": axis.before,
+            "blocks": blocks,
+        }
     lines = maps.slabs * reaches["z"]["blocks"] * reaches["y"]["blocks"]
-    tiles, vectors = ceil_div(reaches["x"]["blocks"], lanes if along_width else 1), ceil_div(maps.inner, lanes)
+    tiles, vectors = (
+        ceil_div(reaches["x"]["blocks"], lanes if along_width else 1),
+        ceil_div(maps.inner, lanes),
+    )
     rows = ceil_div(lines, 2 * target.saturating_items)
     geometry = pack(
         "blocks",

@@ -82,7 +82,9 @@ def _launch(job: PoolJob, program: Program, knobs: Knobs, items: int, rows: int)
         **extents,
     )
     arguments = geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
-    return launch_items(program, program.files[-1], items, knobs.get("group", 1), "input0", "output", "indices", *arguments)
+    return launch_items(
+        program, program.files[-1], items, knobs.get("group", 1), "input0", "output", "indices", *arguments
+    )
 
 
 def _stacked(job: PoolJob) -> PoolJob:
@@ -102,7 +104,11 @@ def _plan_slide(job: PoolJob, target: Target) -> Plan:
         return _slide(job, target, target.channel_lanes(job.maps, job.maps.inner), 0)
 
     # Aligned vectors along a row suit only some widths. Single columns suit all.
-    usual = window_axis(x.stride * x.extent, x.taps, x.stride, x.dilation, job.padding_rule, False) if job.padding_rule else x
+    usual = (
+        window_axis(x.stride * x.extent, x.taps, x.stride, x.dilation, job.padding_rule, False)
+        if job.padding_rule
+        else x
+    )
     wide = _slide(job, target, target.widest_lanes(job.maps), usual.before)
     narrow = _slide(job, target, 1, 0)
     assert wide.tunable
@@ -126,7 +132,14 @@ def _slide(job: PoolJob, target: Target, widest: int, padding: int) -> Plan:
         {
             "lanes": options(lanes, 2, 4, 8, 16, most=widest),
             "columns": options(2 if overlaps and 2 * lanes * words <= _REGISTERS else 1, 1, 2, 4),
-            "rows": options(floor_power_of_two(32 // loaded_bytes), 1, 2, 4, 8, most=max(16 // y.taps, 4 if y.taps <= 9 else 1, 8 * (y.taps <= 3))),
+            "rows": options(
+                floor_power_of_two(32 // loaded_bytes),
+                1,
+                2,
+                4,
+                8,
+                most=max(16 // y.taps, 4 if y.taps <= 9 else 1, 8 * (y.taps <= 3)),
+            ),
             "band": options(16 if reused else 1, 1, 4, 8, 16, 32, 64),
             "group": target.group_sizes(128),
         },

@@ -137,7 +137,10 @@ class Batch:
                 if isinstance(argument, str):
                     kernel.set_arg(index, buffers[argument].handle if argument in buffers else None)
                 else:
-                    kernel.set_arg(index, cl.LocalMemory(argument.size) if isinstance(argument, LocalMemory) else argument)
+                    kernel.set_arg(
+                        index,
+                        cl.LocalMemory(argument.size) if isinstance(argument, LocalMemory) else argument,
+                    )
             offset = (groups.start * size,) if groups.start else None
             event = cl.enqueue_nd_range_kernel(self._queue, kernel, (len(groups) * size,), (size,), offset)
         self._note("kernel", event, kernels, *buffers.values())
@@ -164,7 +167,9 @@ class Batch:
 
     def seconds(self) -> dict[str, float]:
         """The device's own account of each phase, from its first command's start to its last one's end."""
-        return {phase: (events[-1].profile.end - events[0].profile.start) / 1e9 for phase, events in self._phases.items()}
+        return {
+            phase: (events[-1].profile.end - events[0].profile.start) / 1e9 for phase, events in self._phases.items()
+        }
 
     def _note(self, phase: str, event: cl.Event, *used: object) -> None:
         self._pending.append(event)

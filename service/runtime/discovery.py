@@ -35,7 +35,9 @@ def discover(cache_dir: Path, wanted: str) -> list[Found]:
 
     best: Found | None = None
     for each in found:
-        if wanted.lower() != each.info.kind and (wanted in ("gpu", "cpu") or wanted.lower() not in each.info.identity.lower()):
+        if wanted.lower() != each.info.kind and (
+            wanted in ("gpu", "cpu") or wanted.lower() not in each.info.identity.lower()
+        ):
             each.passed_over = f"it does not match the device setting {wanted!r}"
         elif best and not each.info.is_gpu and each.handle.platform != best.handle.platform:
             each.passed_over = "a GPU is used" if best.info.is_gpu else "a newer driver runs this CPU"

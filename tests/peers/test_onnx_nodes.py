@@ -55,9 +55,7 @@ def run_node(pool, node, attributes, x, *others):
     """The node's outputs. Each attribute that is honoured is taken out of `attributes`."""
     match node.op_type:
         case "MaxPool" if len(node.output) == 2:
-            y, indices = pool.max_pool(
-                x, **sliding_window_of(attributes), return_indices=True, index_scope="tensor"
-            )
+            y, indices = pool.max_pool(x, **sliding_window_of(attributes), return_indices=True, index_scope="tensor")
             return [y, indices.astype(np.int64)]
         case "MaxPool":
             return [pool.max_pool(x, **sliding_window_of(attributes))]
@@ -73,9 +71,7 @@ def run_node(pool, node, attributes, x, *others):
         case "MaxUnpool":
             indices, *shape = others
             size = shape[0].tolist() if shape else None
-            return [
-                pool.max_unpool(x, indices, **window_of(attributes), output_size=size, index_scope="tensor")
-            ]
+            return [pool.max_unpool(x, indices, **window_of(attributes), output_size=size, index_scope="tensor")]
         case "RoiAlign":
             corners, images = others
             crops = pool.roi_align(

@@ -63,9 +63,7 @@ def test_memory_format_changes_no_index(client, x, index_scope):
     repacked = x.contiguous(memory_format=torch.channels_last)
     y, indices = client.max_pool(x, 2, **indexing)
     assert_same(client.max_pool(repacked, 2, **indexing), (y, indices))
-    restored = client.max_unpool(
-        y.contiguous(memory_format=torch.channels_last), indices, 2, index_scope=index_scope
-    )
+    restored = client.max_unpool(y.contiguous(memory_format=torch.channels_last), indices, 2, index_scope=index_scope)
     assert_same(restored, functional.max_unpool2d(*functional.max_pool2d(x, 2, return_indices=True), 2))
 
 

@@ -7,9 +7,7 @@ from torchvision import ops
 from tests.checks import ALIGN_TOLERANCE, random_boxes, random_tensor
 
 SEEDS = range(25)
-SAMPLINGS = [
-    {"sampling_ratio": ratio, "aligned": aligned} for ratio in (-1, 1, 2) for aligned in (False, True)
-]
+SAMPLINGS = [{"sampling_ratio": ratio, "aligned": aligned} for ratio in (-1, 1, 2) for aligned in (False, True)]
 PYRAMID_OPTIONS = [
     {"sampling_ratio": 2},
     {"sampling_ratio": -1, "canonical_scale": 100, "canonical_level": 3},
@@ -45,9 +43,7 @@ def assert_roi_align_agrees(pool, **sampling):
     for seed in SEEDS:
         x, boxes, *rest = random_request(seed)
         if sampling["aligned"] and sampling["sampling_ratio"] <= 0:
-            boxes = without_inside_out(
-                boxes
-            )  # torchvision fails to allocate their negative number of samples
+            boxes = without_inside_out(boxes)  # torchvision fails to allocate their negative number of samples
         expected = ops.roi_align(torch.from_numpy(x), torch.from_numpy(boxes), *rest, **sampling)
         assert_crops_agree(pool.roi_align(x, boxes, *rest, **sampling), expected, [x])
 

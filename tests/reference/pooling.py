@@ -34,9 +34,7 @@ class Windows:
 
     def divisors(self, count_padding):
         along_axes = [[s.padded_taps if count_padding else len(s.taps) for s in axis] for axis in self.spans]
-        return self.layout.from_planes(
-            functools.reduce(np.multiply.outer, map(np.array, along_axes))[None, None]
-        )
+        return self.layout.from_planes(functools.reduce(np.multiply.outer, map(np.array, along_axes))[None, None])
 
 
 def sliding(x, layout, kernel_size, *window):

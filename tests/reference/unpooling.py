@@ -55,18 +55,14 @@ def max_unpool(
     strides = kernels if stride is None else sizes(stride, axes)
     windows = list(zip(kernels, strides, padding_pairs(padding, axes), strict=True))
     if output_size is None:
-        lengths = [
-            (n - 1) * s + k - sum(pad) for n, (k, s, pad) in zip(indices.shape[2:], windows, strict=True)
-        ]
+        lengths = [(n - 1) * s + k - sum(pad) for n, (k, s, pad) in zip(indices.shape[2:], windows, strict=True)]
         require(min(lengths) >= 1, "the padding leaves no output")
     else:
         lengths = requested_lengths(output_size, layout, indices.shape)
     output_shape = (*indices.shape[:2], *lengths)
 
     offsets, cell_indices = layout.cell_numbers(output_shape, index_scope)
-    require(
-        np.all((indices >= 0) & (indices <= cell_indices.max(initial=0))), "an index is outside its scope"
-    )
+    require(np.all((indices >= 0) & (indices <= cell_indices.max(initial=0))), "an index is outside its scope")
     # A plane's neighbours are a whole pixel apart when channels come last; wider scopes are contiguous.
     step = indices.shape[1] if index_scope == "plane" and layout.channels_last else 1
     scope_starts = (offsets - cell_indices * step)[..., *[slice(1)] * axes]
