@@ -11,6 +11,8 @@ from .regions import RegionJob, region_job
 from .specs import Spec
 from .unpooling import UnpoolJob, unpool_job
 
+__all__ = ["Job", "PoolJob", "RegionJob", "UnpoolJob", "job_for"]
+
 Job: TypeAlias = PoolJob | UnpoolJob | RegionJob
 
 

@@ -123,7 +123,7 @@ def _pyramid(request: MultiscaleRoiAlignRequest, specs: Sequence[Spec]) -> tuple
 
 def _boxes(request: RegionRequest, levels: Sequence[Level], rows: NDArray[Any]) -> Boxes:
     maps = levels[0].maps
-    real = np.float64 if maps.dtype == "float64" else np.float32
+    real: type[np.floating[Any]] = np.float64 if maps.dtype == "float64" else np.float32
     scales = np.array([level.scale for level in levels], real)
     if not (scales[-1] > 0 and scales[0] < np.inf):
         field = "spatial_scales" if isinstance(request, MultiscaleRoiAlignRequest) else "spatial_scale"

@@ -142,7 +142,7 @@ INLINE reals widen(bits value) {
 
 // Rounds to the nearest stored value, ties to even.
 INLINE bits narrow(reals value) {
-#if !ALIGNED  // which NaN a CPU passes on depends on how the compiler ordered the operands
+#ifndef __NV_CL_C_VERSION  // elsewhere, which NaN is passed on depends on how a compiler orders operands
     value = value == value ? value : (reals)(NAN);
 #endif
 #if defined TYPE_float64

@@ -59,7 +59,8 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     )
     knobs = target.knobs(tunable)
     lanes, group = knobs["lanes"], knobs["group"]
-    defines, reaches = {}, {}
+    defines: dict[str, int] = {}
+    reaches = {}
     for letter, name, axis in zip("DHW", "zyx", job.axes, strict=True):
         defines |= {f"K{letter}": axis.taps, f"S{letter}": axis.stride}
         blocks = max(axis.length, ceil_div(axis.outputs + axis.before, axis.stride))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -96,8 +97,8 @@ class _Pinner:
     def __call__(self, size: int) -> Bytes:
         with translated_errors():
             buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, size)
-            access = cl.map_flags.READ | cl.map_flags.WRITE
-            mapped: Bytes = cl.enqueue_map_buffer(self._queue, buffer, access, 0, (size,), np.uint8)[0]
+            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+            mapped: Bytes = cl.enqueue_map_buffer(self._queue, buffer, access, 0, (size,), np.dtype(np.uint8))[0]
             return mapped
 
 
@@ -134,13 +135,7 @@ class Batch:
         kernel, size = kernels.by_name[launch.kernel], launch.group_size
         with kernels.lock:
             for index, argument in enumerate(launch.arguments):
-                if isinstance(argument, str):
-                    kernel.set_arg(index, buffers[argument].handle if argument in buffers else None)
-                else:
-                    kernel.set_arg(
-                        index,
-                        cl.LocalMemory(argument.size) if isinstance(argument, LocalMemory) else argument,
-                    )
+                kernel.set_arg(index, _as_opencl(argument, buffers))
             offset = (groups.start * size,) if groups.start else None
             event = cl.enqueue_nd_range_kernel(self._queue, kernel, (len(groups) * size,), (size,), offset)
         self._note("kernel", event, kernels, *buffers.values())
@@ -190,3 +185,9 @@ class Batch:
                 raise DeviceFault(f"a command ran past the deadline of {self._deadline} s")
             if waited > _SPIN_SECONDS or not self._device.info.is_gpu:
                 time.sleep(min(waited / 32, 0.01))
+
+
+def _as_opencl(argument: str | bytes | LocalMemory, buffers: Mapping[str, Buffer]) -> Any:
+    if isinstance(argument, str):
+        return buffers[argument].handle if argument in buffers else None
+    return cl.LocalMemory(argument.size) if isinstance(argument, LocalMemory) else argument

@@ -1,0 +1,74 @@
+"""Every walk against the reference, on drawn sizes and data, from poisoned outputs."""
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from tests.checks import assert_matches, random_boxes, random_tensor, unwrap
+from tests.kernels import cases
+from tests.kernels.forcing import force_variant, kernels_run
+
+# Multiples of 16 reach the aligned walks, and the others their edges.
+WIDTHS = st.integers(1, 70) | st.sampled_from([16, 32, 64])
+SIZES = st.tuples(st.integers(1, 4), st.integers(1, 20), WIDTHS)
+
+
+@pytest.mark.parametrize("case", cases.ALL, ids=str)
+@settings(max_examples=12)
+@given(batch=st.integers(1, 3), spatial=SIZES, seed=st.integers(0, 999))
+@example(batch=2, spatial=(2, 8, 32), seed=1)
+@example(batch=3, spatial=(3, 7, 7), seed=2)
+def test_matches_the_reference(posing, case, batch, spatial, seed):
+    force_variant(posing, 0)
+    assert_matches(posing, case.method, **case.call(batch, spatial, seed))
+
+
+@pytest.mark.parametrize("case", cases.TUNED, ids=str)
+def test_tuning_changes_no_bit(device, case):
+    def bits(call):
+        results = getattr(device, case.method)(**call)
+        return [np.asarray(unwrap(each)[0]).tobytes() for each in (results if type(results) is tuple else [results])]
+
+    calls = [case.call(2, spatial, seed) for spatial, seed in [((3, 21, 64), 1), ((4, 10, 37), 3), ((2, 9, 11), 4)]]
+    expected = [bits(call) for call in calls]
+    force_variant(device, 1 + cases.TUNED.index(case))
+    assert [bits(call) for call in calls] == expected
+
+
+@pytest.mark.parametrize("method", ["adaptive_avg_pool", "adaptive_max_pool"])
+@pytest.mark.parametrize("shape", [(1, 2, 301, 517), (1, 301, 517, 4)])
+def test_one_huge_plane_is_shared_out(device, method, shape):
+    more = {"return_indices": True} if "max" in method else {}
+    layout = "NCHW" if shape[1] == 2 else "NHWC"
+    assert_matches(device, method, input=random_tensor(shape), output_size=1, layout=layout, **more)
+    assert kernels_run(device) == ["pool_cells", "join"]
+
+
+def test_rows_wider_than_a_strip(device):
+    x = random_tensor((1, 5, 300, 24), "bfloat16")
+    assert_matches(device, "max_pool", input=x, kernel_size=3, stride=2, ceil_mode=True, layout="NHWC")
+    x = random_tensor((1, 2, 9, 5003), "float16")
+    assert_matches(device, "max_pool", input=x, kernel_size=5, stride=1, padding=2)
+
+
+def test_a_map_is_turned_only_when_that_pays(device):
+    x, boxes = random_tensor((2, 20, 61, 67)), random_boxes(300, 2, 61, 67)
+    few = assert_matches(device, "roi_pool", input=x, boxes=boxes[:3], output_size=(3, 2))
+    assert kernels_run(device) == ["pool_regions"]
+    assert_matches(device, "roi_pool", input=x, boxes=boxes, output_size=(3, 2))
+    assert kernels_run(device) == ["transpose", "pool_regions"]
+    with device.put(x) as resident:
+        for expected in (["transpose", "pool_regions"], ["pool_regions"]):
+            np.testing.assert_array_equal(device.roi_pool(resident, boxes[:3], (3, 2)), few)
+            assert kernels_run(device) == expected
+
+
+@pytest.mark.parametrize("case", cases.ALL, ids=str)
+def test_a_new_size_compiles_nothing(device, case):
+    lookups = device.engine.fleet.members[0].device.programs.lookups
+    getattr(device, case.method)(**case.call(1, (3, 32, 64), 3))
+    before = lookups["compiled"] + lookups["disk"]
+    for batch, spatial in [(2, (4, 31, 45)), (5, (2, 33, 40)), (1, (3, 48, 96))]:
+        getattr(device, case.method)(**case.call(batch, spatial, 3))
+    assert lookups["compiled"] + lookups["disk"] == before
