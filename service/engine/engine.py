@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import sys
 import threading
 import time
 import weakref
@@ -43,9 +44,7 @@ class Engine:
         self._limits = limits = settings if isinstance(settings, ServerSettings) else None
         self._deadline = limits.deadline_seconds if limits else None
         self._process = os.getpid()
-        self.fleet = Fleet(
-            settings, lambda lost: residents.delete_where(lambda s: s.device is lost), pinned=bool(limits)
-        )
+        self.fleet = Fleet(settings, lambda lost: residents.lose_device(lost), pinned=bool(limits))
         memory = sum(member.target.device.memory for member in self.fleet.members)
         if limits:
             quota = memory // 4 if limits.max_resident_bytes is None else limits.max_resident_bytes
@@ -53,7 +52,9 @@ class Engine:
         else:
             residents = Residents("local", math.inf, math.inf)
         self.residents = residents
-        self._compile_turns = threading.Semaphore(limits.max_compiling if limits else 1 << 30)
+        # Those that wait for the compiler hold turns, and must leave some for the rest.
+        compiling = min(limits.max_compiling, max(limits.max_requests // 2, 1)) if limits else 1 << 30
+        self._compile_turns = threading.Semaphore(compiling)
         self._closed = threading.Event()
         threading.Thread(target=_keep_house, args=[weakref.ref(self)], name="poolhouse-keeper", daemon=True).start()
 
@@ -103,8 +104,8 @@ class Engine:
             self.fleet.close()
 
     def tidy(self) -> None:
-        self.residents.delete_where(lambda stored: stored.has_expired)
-        self.fleet.check(probe=bool(self._limits))
+        self.residents.delete_expired()
+        self.fleet.check(self._deadline)
         for member in self.fleet.members:
             if device := member.device:
                 device.release_idle(_IDLE_BUFFER_SECONDS)
@@ -122,15 +123,18 @@ class Engine:
 
     def _download(self, stored: Stored) -> Bytes:
         self._refuse_after_fork()
-        try:
-            with self.fleet.assign(stored.device, stored.spec.nbytes) as (_, device):
-                if device is stored.device:
-                    return execution.download(stored, self._deadline, in_place=bool(self._limits))
-        except (DeviceFault, Unavailable):
-            pass
-        except OutOfMemory:
-            raise Busy("there is no memory for the download", code="device_memory") from None
-        raise NotFound("the tensor was lost with its device")
+        for _attempt in range(2):
+            try:
+                with self.fleet.assign(stored.device, stored.spec.nbytes) as (_, device):
+                    if device is stored.device:
+                        return execution.download(stored, self._deadline, in_place=bool(self._limits))
+            except (DeviceFault, Unavailable):
+                pass
+            except OutOfMemory:
+                stored.device.release_idle()
+                continue
+            raise NotFound("the tensor was lost with its device")
+        raise Busy("there is no memory for the download", code="device_memory")
 
     def _refuse_after_fork(self) -> None:
         if os.getpid() != self._process:
@@ -189,13 +193,7 @@ class Engine:
         if not keeps:
             return {name: spec.tensor(data=data[name]) for name, spec in task.outputs.items()}
         ttl = getattr(task.request, "ttl", None) or (self._limits.default_ttl if self._limits else math.inf)
-        kept = {
-            name: self.residents.add(task.owner, spec, device, buffers[name], ttl)
-            for name, spec in task.outputs.items()
-        }
-        if member.device is not device:  # it was taken out meanwhile
-            self.residents.delete_where(lambda stored: stored.device is device)
-            raise DeviceFault("its context was given up")
+        kept = self.residents.add(task.owner, task.outputs, device, buffers, ttl)
         return {name: stored.spec.tensor(id=stored.id) for name, stored in kept.items()}
 
     def _may_keep_copies(self, task: Task, device: Device) -> dict[int, Stored]:
@@ -232,6 +230,9 @@ class Engine:
         except CompileError as error:
             log.error("a program did not compile on %s: %r", device.info.name, str(error))
             raise ServerError(f"a kernel did not compile on {device.info.name}: {error}") from None
+        except OSError as error:
+            log.error("the compiler did not start: %r", str(error))
+            raise Unavailable("the compiler could not be started", code="no_compiler") from None
         finally:
             self._compile_turns.release()
             task.seconds["compile"] += time.perf_counter() - start
@@ -243,9 +244,15 @@ def _enforce(limits: ServerSettings, task: Task) -> None:
             f"{size} bytes of results are over max_output_bytes, {limits.max_output_bytes}",
             code="max_output_bytes",
         )
+    if not size and any(_is_too_wide(spec) for spec in task.outputs.values()):
+        raise TooLarge("the result is empty, but no array can have its shape", code="max_output_bytes")
     task.work = task.job.work if task.job else size
     if task.work > limits.max_work:
         raise TooLarge(f"estimated work of {task.work:.2g} is over max_work, {limits.max_work:.2g}", code="max_work")
+
+
+def _is_too_wide(spec: Spec) -> bool:
+    return spec._replace(shape=tuple(length or 1 for length in spec.shape)).nbytes > sys.maxsize
 
 
 def _keep_house(reference: weakref.ref[Engine]) -> None:

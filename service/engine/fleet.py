@@ -101,16 +101,21 @@ class Fleet:
             for member in self.members
         )
 
-    def check(self, *, probe: bool) -> None:
-        """Rebuilds devices that are out, and probes idle ones. Each gets a thread, since it may hang."""
+    def check(self, deadline: float | None) -> None:
+        """Rebuilds devices that are out and, given a deadline, probes those that have not run a kernel lately.
+
+        Each check gets a thread, since it may hang.
+        """
         now = time.monotonic()
         for member in self.members:
-            if member.device is None:
+            if (device := member.device) is None:
                 due = now - member.checked_at > min(2**member.failed_rebuilds - 1, 30)
             else:
-                due = probe and not member.load and now - member.last_success > _PROBE_SECONDS
+                due = deadline is not None and now - member.last_success > _PROBE_SECONDS
+                if deadline is not None and member.checking and now - member.checked_at > deadline:
+                    self._take_out(member, device, DeviceFault("its self-test ran past the deadline"))
             if due and not member.checking:
-                member.checking, member.checked_at = True, now
+                member.checked_at, member.checking = now, True
                 threading.Thread(target=self._check, args=[member], name="poolhouse-check", daemon=True).start()
 
     def close(self) -> None:
@@ -137,6 +142,7 @@ class Fleet:
         else:
             member.last_success = time.monotonic()
             if current is None:
+                member.checked_at = time.monotonic()  # or a slow rebuild would pass for an overdue probe
                 member.device, member.failed_rebuilds = device, 0
                 log.info("%s is back in use", member.found.info.name)
         finally:

@@ -3,8 +3,9 @@
 import secrets
 import threading
 import time
+import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from poolhouse.memory import block_size
 
 from ..jobs.specs import Spec
 from ..runtime.device import Buffer, Device
+from ..runtime.faults import DeviceFault
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +44,7 @@ class Residents:
         self._replica, self._quota, self._capacity = replica, quota, capacity
         self._by_id: dict[str, Stored] = {}
         self._charged: Counter[str] = Counter()
+        self._lost: weakref.WeakSet[Device] = weakref.WeakSet()
         self._lock = threading.RLock()
 
     def snapshot(self) -> list[Stored]:
@@ -58,25 +61,36 @@ class Residents:
 
     @contextmanager
     def reserved(self, owner: str, specs: list[Spec]) -> Iterator[None]:
-        """Holds room in the quota while tensors are made, so that a refusal comes before the work."""
+        """Charges for tensors before they are made, so that a refusal comes first. The block must `add` or raise."""
         size = sum([block_size(spec.nbytes) for spec in specs])
         with self._lock:
             self._make_room(owner, size)
             self._charged[owner] += size
         try:
             yield
-        finally:
+        except BaseException:
             with self._lock:
                 self._charged[owner] -= size
+            raise
 
-    def add(self, owner: str, spec: Spec, device: Device, buffer: Buffer, ttl: float) -> Stored:
-        stored = Stored(
-            f"{self._replica}.{secrets.token_urlsafe(18)}", owner, spec, device, buffer, ttl, time.monotonic()
-        )
+    def add(
+        self, owner: str, specs: Mapping[str, Spec], device: Device, buffers: Mapping[str, Buffer], ttl: float
+    ) -> dict[str, Stored]:
+        now = time.monotonic()
+        added = {
+            name: Stored(f"{self._replica}.{secrets.token_urlsafe(18)}", owner, spec, device, buffers[name], ttl, now)
+            for name, spec in specs.items()
+        }
         with self._lock:
-            self._by_id[stored.id] = stored
-            self._charged[owner] += stored.charge
-        return stored
+            if device in self._lost:
+                raise DeviceFault("its context was given up")
+            self._by_id |= {stored.id: stored for stored in added.values()}
+        return added
+
+    def lose_device(self, device: Device) -> None:
+        with self._lock:
+            self._lost.add(device)
+            self._delete_where(lambda stored: stored.device is device)
 
     def has_room(self, owner: str, size: int) -> bool:
         with self._lock:
@@ -101,15 +115,17 @@ class Residents:
                 del self._by_id[resident_id]
                 self._charged[owner] -= stored.charge * (2 if stored.turned else 1)
 
-    def delete_where(self, doomed: Callable[[Stored], bool]) -> None:
-        with self._lock:
-            for stored in list(filter(doomed, self._by_id.values())):
-                self.delete(stored.id, stored.owner)
+    def delete_expired(self) -> None:
+        self._delete_where(lambda stored: stored.has_expired)
+
+    def _delete_where(self, doomed: Callable[[Stored], bool]) -> None:
+        for stored in filter(doomed, self.snapshot()):  # a long scan must not hold the lock
+            self.delete(stored.id, stored.owner)
 
     def _make_room(self, owner: str, size: int) -> None:
         if self.has_room(owner, size):
             return
-        self.delete_where(lambda stored: stored.has_expired)
+        self.delete_expired()
         over_quota = self._charged[owner] + size > self._quota
         self.drop_turned(lambda stored: (stored.owner == owner or not over_quota) and not self.has_room(owner, size))
         if self._charged[owner] + size > self._quota:

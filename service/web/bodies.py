@@ -35,7 +35,7 @@ class Upload:
         coding = headers.get("content-encoding", "identity").lower()
         if coding not in ("identity", *WINDOW_BITS):
             raise UnsupportedMedia(f"the encoding {quoted(coding)} is neither gzip nor deflate")
-        length = int(headers.get("content-length", 0))
+        length = int(headers.get("content-length", "").lstrip("0") or 0)  # int() refuses thousands of zeros
         await self._admit(length)
         try:
             if coding != "identity":

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from poolhouse.errors import Malformed
 
@@ -16,6 +16,7 @@ from ..engine.task import Abandoned
 SCOPE_KEY = "poolhouse.connection"
 
 _LONGEST_HEAD = 1 << 16
+_LONGEST_PIPELINE = 256
 _SLOWEST_RATE = 1 << 14  # bytes a second, below which a trickle counts as a stall
 _MOST_READERS = 32
 _readers = ThreadPoolExecutor(_MOST_READERS, thread_name_prefix="poolhouse-reader")
@@ -47,32 +48,51 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._head_bytes: int | None = None
+        self._head_bytes = 0  # since the parser last delivered anything, so trailers count too
+        self._answering: RequestResponseCycle | None = None  # `cycle` is the last to arrive
         self._timer: asyncio.TimerHandle | None = None
         self._expect_progress()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_timer()
+        if self._answering and not self._answering.response_complete:
+            self._answering.disconnected = True
+            self._answering.message_event.set()
+        self._answering = None
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
+        self._head_bytes += len(data)
         super().data_received(data)
-        if (self._head_bytes or 0) > _LONGEST_HEAD and not self.transport.is_closing():
+        if self._head_bytes > _LONGEST_HEAD and not self.transport.is_closing():
             self.send_400_response("The request's headers are too long.")
 
+    def send_400_response(self, msg: str) -> None:
+        if self._answering and self._answering.response_started and not self._answering.response_complete:
+            self.transport.abort()  # the message would be read as part of that reply
+        else:
+            super().send_400_response(msg)
+
     def on_message_begin(self) -> None:
+        if len(self.pipeline) >= _LONGEST_PIPELINE:
+            raise httptools.HttpParserError("too many pipelined requests")
         super().on_message_begin()
-        self._head_bytes = 0
         scope: Any = self.scope
         scope[SCOPE_KEY] = self
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._head_bytes = 0
         if not self.flow.write_paused:
             self._stop_timer()
         super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._answering = cycle
+        super()._start_asgi_task(cycle, app)
 
     def on_response_complete(self) -> None:
         if not self.pipeline:
@@ -125,7 +145,9 @@ class Connection(HttpToolsProtocol):
                 source.settimeout(pace.allowance(received))
                 try:
                     received = source.recv_into(rest)
-                except ConnectionError:
+                except TimeoutError:
+                    raise
+                except OSError:
                     received = 0
                 if not received:
                     raise Abandoned

@@ -1,5 +1,6 @@
 """The middleware around every route: access, request ids, errors, timings and the log."""
 
+import asyncio
 import logging
 import time
 from http import HTTPStatus
@@ -8,7 +9,7 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from poolhouse.errors import PoolhouseError, ServerError
+from poolhouse.errors import PoolhouseError, ServerError, Unavailable
 
 from ..engine.task import Abandoned
 from .access import Access
@@ -44,6 +45,15 @@ def error_response(error: PoolhouseError, path: str) -> Response:
     return Response(msgspec.json.encode(problem), error.status, headers, PROBLEM_JSON)
 
 
+def _as_told(cause: BaseException, request_id: str) -> PoolhouseError:
+    if isinstance(cause, PoolhouseError):
+        return cause
+    if isinstance(cause, asyncio.CancelledError):
+        return Unavailable("the server is stopping, and drain_seconds have passed", code="stopping")
+    log.error("request %s failed", request_id, exc_info=cause)
+    return ServerError(f"this is a bug; the server's log has it under {request_id}")
+
+
 class Front:
     def __init__(self, app: ASGIApp, access: Access, admission: Admission, metrics: Metrics) -> None:
         self._app, self._access, self._admission, self._metrics = app, access, admission, metrics
@@ -73,12 +83,14 @@ class Front:
         except Abandoned:
             exchange.connection.transport.abort()
             await receive()  # uvicorn must hear of the hang-up before the request ends
-        except Exception as error:
-            if not isinstance(error, PoolhouseError):
-                log.exception("request %s failed", exchange.id)
-                error = ServerError(f"this is a bug; the server's log has it under {exchange.id}")
-            problem = error.code
-            await error_response(error, path)(scope, receive, send_with_headers)
+        except (Exception, asyncio.CancelledError) as cause:
+            error = _as_told(cause, exchange.id)
+            problem, response = error.code, error_response(error, path)
+            del error  # its traceback holds this frame, so the body would outlive its ticket
+            if status == _CALLER_LEFT:
+                await response(scope, receive, send_with_headers)
+            else:
+                exchange.connection.transport.abort()
         finally:
             exchange.ticket.release()
         self._metrics.record(exchange.operator, status, exchange.seconds)

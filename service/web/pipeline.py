@@ -45,7 +45,8 @@ class Pipeline:
     def __init__(self, settings: ServerSettings, engine: Engine, admission: Admission) -> None:
         self._settings, self._engine, self._admission = settings, engine, admission
         # Parsing can take many times a body's size in memory, so few do it at once.
-        self._parsers = ThreadPoolExecutor(2, thread_name_prefix="poolhouse-parser")
+        self._small_parsers = ThreadPoolExecutor(2, thread_name_prefix="poolhouse-parser")
+        self._large_parsers = ThreadPoolExecutor(2, thread_name_prefix="poolhouse-parser")
         self._workers = ThreadPoolExecutor(2 * settings.max_requests, thread_name_prefix="poolhouse-worker")
 
     async def operate(self, exchange: Exchange, dialect: Dialect) -> Response:
@@ -73,17 +74,21 @@ class Pipeline:
         )
 
     async def _prepare(self, exchange: Exchange, dialect: Dialect, body: Bytes) -> Task:
-        def prepare(request: Request) -> Task:
+        def parse() -> Task | RegionRequest:
+            request = dialect.decode(body)
             exchange.operator = _operator_name(request)
+            if isinstance(request, RegionRequest) and request.boxes.id:
+                return request  # its boxes are on a device, for which no parser may wait
             return self._engine.prepare(request, exchange.owner)
 
-        loop = asyncio.get_running_loop()
         if body.size > _QUICK_TO_PARSE:
-            return await loop.run_in_executor(self._parsers, lambda: prepare(dialect.decode(body)))
-        request = dialect.decode(body)
-        if isinstance(request, RegionRequest) and request.boxes.id:  # they must be fetched from the device
-            return await loop.run_in_executor(self._parsers, prepare, request)
-        return prepare(request)
+            parsers = self._large_parsers if body.size > SMALL_BYTES else self._small_parsers
+            parsed = await asyncio.get_running_loop().run_in_executor(parsers, parse)
+        else:
+            parsed = parse()
+        if isinstance(parsed, Task):
+            return parsed
+        return await self._in_turn(exchange, False, lambda: self._engine.prepare(parsed, exchange.owner))
 
     def _reply_bytes(self, outputs: dict[str, Spec], encoding: Encoding) -> int:
         """The memory that a reply takes. A number in JSON passes through a Python object."""

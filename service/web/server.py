@@ -1,6 +1,8 @@
 """Starts uvicorn on a working engine."""
 
 import logging
+import resource
+from contextlib import suppress
 
 import uvicorn
 
@@ -14,6 +16,9 @@ from .connection import connection_class
 
 log = logging.getLogger("poolhouse")
 
+# Replies say "Connection: close" for this long first, so that no busy connection is closed under its next request.
+_NOTICE_SECONDS = 0.25
+
 
 def serve(settings: ServerSettings) -> None:
     access = Access(settings)
@@ -22,6 +27,10 @@ def serve(settings: ServerSettings) -> None:
             f"{settings.host} is not loopback: set POOLHOUSE_API_KEY, or pass --allow-no-key to serve anyone",
             field="host",
         )
+    if settings.tls_key and not settings.tls_cert:
+        raise InvalidRequest("a key needs its certificate, in tls_cert", field="tls_key")
+    with suppress(ValueError, OSError):  # the usual 1024 descriptors are fewer than the queues hold
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     engine = Engine(settings)
     for member in engine.fleet.members:
         device = member.target.device
@@ -39,6 +48,7 @@ def serve(settings: ServerSettings) -> None:
             ws="none",
             loop="uvloop",
             timeout_keep_alive=int(settings.stall_seconds) + 1,
+            timeout_lame_duck=_NOTICE_SECONDS,  # type: ignore[arg-type]
             timeout_graceful_shutdown=settings.drain_seconds,
             proxy_headers=False,
             server_header=False,
