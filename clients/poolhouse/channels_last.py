@@ -37,7 +37,7 @@ def as_nhwc(arguments: dict[str, Any]) -> dict[str, Any] | None:
         or not all(is_torch(tensor) and tensor.ndim == rank for tensor in tensors)
     ):
         return None
-    views = {name: arguments[name].movedim(1, -1) for name in ("input", "indices") if name in arguments}
+    views: dict[str, Any] = {name: arguments[name].movedim(1, -1) for name in ("input", "indices") if name in arguments}
     if "inputs" in arguments:
         views["inputs"] = [level.movedim(1, -1) for level in maps]
     if isinstance(shape := arguments.get("output_size"), list) and len(shape) == rank:

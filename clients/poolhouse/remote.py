@@ -37,13 +37,15 @@ class _Problem(msgspec.Struct):
 
 class Remote:
     def __init__(self, url: str | None, api_key: str | None, timeout: float | None, retries: int) -> None:
-        self._url = _parse_url(url or os.environ.get("POOLHOUSE_URL") or "http://127.0.0.1:8000")
+        self._url = _parse_url(str(url or os.environ.get("POOLHOUSE_URL") or "http://127.0.0.1:8000"))
         # A server's POOLHOUSE_API_KEY may list several keys, and any of them will do.
         self._api_key = (api_key or os.environ.get("POOLHOUSE_API_KEY", "").split(",")[0]).strip()
         if not re.fullmatch(r"[!-~]*", self._api_key):
             raise InvalidRequest("expected printable ASCII without spaces", field="api_key")
-        if timeout is not None and not 0 < timeout < 1e9:
+        if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
             raise InvalidRequest("expected a positive number of seconds, or None", field="timeout")
+        if not isinstance(retries, int) or retries < 0:
+            raise InvalidRequest("expected a whole number, 0 or more", field="retries")
         self._timeout, self._retries = timeout, retries
         self._home: str | None = None  # the replica that holds this client's tensors
         self._open()
@@ -143,9 +145,10 @@ class Remote:
 def _parse_url(url: str) -> httpx.URL:
     try:
         parsed = httpx.URL(url if "://" in url else f"http://{url}")
-        if parsed.path if parsed.scheme == "unix" else parsed.host and parsed.scheme in ("http", "https"):
+        is_web = parsed.scheme in ("http", "https") and parsed.host.encode("idna") and 0 < (parsed.port or 80) < 65536
+        if is_web or (parsed.scheme == "unix" and not parsed.host and parsed.path != "/"):
             return parsed.copy_with(username=None, password=None) if parsed.userinfo else parsed
-    except httpx.InvalidURL:
+    except (httpx.InvalidURL, UnicodeError):
         pass
     raise InvalidRequest("expected http://host:port, https://host:port or unix:///path", field="url")
 

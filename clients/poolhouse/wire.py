@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, NotRequired, TypeAlias, TypedDict
 
 import msgspec
 import numpy as np
@@ -74,8 +74,13 @@ class _TensorView(msgspec.Struct):
         return Tensor.model_validate(msgspec.structs.asdict(self) | {"data": data})
 
 
+class _ReplyView(TypedDict):
+    output: _TensorView
+    indices: NotRequired[_TensorView]
+
+
 _tensor_decoder = msgspec.msgpack.Decoder(_TensorView)
-_reply_decoder = msgspec.msgpack.Decoder(dict[str, _TensorView])
+_reply_decoder: msgspec.msgpack.Decoder[Any] = msgspec.msgpack.Decoder(_ReplyView)
 
 
 def decode_tensor(body: Bytes) -> Tensor:
