@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from importlib.metadata import version
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,6 +9,7 @@ from pydantic_settings import CliApp
 
 from poolhouse import PoolhouseError
 
+from ..web.description import VERSION
 from .devices import Devices
 from .run import Run
 from .serve import Serve
@@ -20,7 +20,7 @@ _COMMANDS: dict[str, Any] = {"serve": Serve, "devices": Devices, "tune": Tune, "
 
 def dispatch(words: list[str]) -> None:
     parser = argparse.ArgumentParser("poolhouse", description="Pooling as a service, on any OpenCL device.")
-    parser.add_argument("--version", action="version", version=version("poolhouse"))
+    parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, command in _COMMANDS.items():
         commands.add_parser(name, help=command.__doc__)

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -38,7 +37,7 @@ def create_app(settings: ServerSettings, engine: Engine, access: Access) -> Fast
     pipeline, metrics = Pipeline(settings, engine, admission), Metrics(engine, admission)
     app = FastAPIOffline(
         title="poolhouse",
-        version=version("poolhouse"),
+        version=description.VERSION,
         summary="Pooling, unpooling and region-of-interest pooling on any OpenCL device.",
         static_url="/docs/static",
         redoc_url=None,

@@ -1,5 +1,6 @@
 """The OpenAPI document. Routes read their own bodies, so FastAPI has to be told what those hold."""
 
+from importlib.metadata import distributions
 from typing import Any
 
 from fastapi import FastAPI
@@ -11,6 +12,8 @@ from poolhouse.tensor_schema import Tensor
 
 from .front import PROBLEM_JSON
 from .parsing import JSON
+
+VERSION = next((found.version for found in distributions(name="poolhouse")), "unknown")  # unknown if not installed
 
 _MAP = {"dtype": "float32", "shape": [1, 1, 4, 4], "data": list(range(1, 17))}
 _POOLED = {"dtype": "float32", "shape": [1, 1, 2, 2], "data": [6, 8, 14, 16]}

@@ -24,6 +24,7 @@ _HEADER_LENGTH = "inference-header-content-length"
 _DATATYPES = {name: name.replace("bfloat", "bf").replace("float", "fp").upper() for name in DTYPES}
 _DTYPES = {datatype: name for name, datatype in _DATATYPES.items()}
 _PROTOCOL_PARAMETERS = ("binary_data_output", "priority", "timeout", "content_type")
+_BARE_CONSTANT = re.compile(rb"(?<=[\[,\s])(?:NaN|-?Infinity)(?=[\],\s])")
 
 _Parameters = dict[str, bool | int | float | Annotated[str, msgspec.Meta(max_length=1024)] | None] | None
 
@@ -48,6 +49,13 @@ class _Inference(msgspec.Struct):
     id: str | None = None
 
 
+def _read(text: memoryview) -> _Inference:
+    try:
+        return msgspec.json.decode(text, type=_Inference)
+    except msgspec.DecodeError:  # tritonclient writes NaN and Infinity without quotes, which is not JSON
+        return msgspec.json.decode(_BARE_CONSTANT.sub(rb'"\g<0>"', bytes(text)), type=_Inference)
+
+
 class InferenceDialect:
     def __init__(self, model: Model, headers: Mapping[str, str], settings: ServerSettings) -> None:
         self._model, self._settings = model, settings
@@ -68,7 +76,7 @@ class InferenceDialect:
     def decode(self, body: Bytes) -> Request:
         split = body.size if self._json_length is None else self._json_length
         with parsing(self._settings):
-            inference = msgspec.json.decode(body.data[:split], type=_Inference)
+            inference = _read(body.data[:split])
         parameters = inference.parameters or {}
         fields = self._tensors(inference.inputs, body[split:]) | self._arguments(parameters)
         for name in ("scale", "zero_point"):

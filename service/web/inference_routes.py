@@ -1,12 +1,12 @@
 """The routes of the Open Inference Protocol, version 2."""
 
 from collections.abc import Callable
-from importlib.metadata import version
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from ..settings import ServerSettings
+from .description import VERSION
 from .exchange import SCOPE_KEY
 from .inference import InferenceDialect
 from .models import MODELS, Model, find_model
@@ -19,7 +19,7 @@ def inference_routes(
     router = APIRouter(prefix="/v2", include_in_schema=False)
     about = {
         "name": "poolhouse",
-        "version": version("poolhouse"),
+        "version": VERSION,
         "extensions": ["binary_tensor_data", "model_repository", "parameters"],
     }
 

@@ -72,7 +72,7 @@ class NativeDialect(NativeEncoding):
         most = self._settings.max_argument_bytes
         if body.size > most and wire.data_offset(body.data[:most]) is None:
             raise too_wordy(self._settings)
-        fields = self._parse(body.data[3:] if body.data[:3] == b"\xef\xbb\xbf" else body.data, _Map, None)
+        fields = self._parse(body.data[3:] if body[:3].tobytes() == b"\xef\xbb\xbf" else body.data, _Map, None)
         tensors: list[tuple[str, dict[str, Any]]] = []
         for name in fields.keys() & self._schema.tensor_fields():
             if name == "inputs":
