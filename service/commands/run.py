@@ -33,14 +33,14 @@ class Run:
         for name, method in OPERATORS.items():
             _add_options(operators.add_parser(name, help=method.__doc__, description=method.__doc__), name)
         given = vars(parser.parse_args(words))
-        own = [given.pop(name) for name in ("operator", "url", "output", "scale", "zero_point")]
+        own = [given.pop(name, None) for name in ("operator", "url", "output", "scale", "zero_point")]
         return cls(*own, arguments=given)  # type: ignore[misc]
 
     def execute(self) -> None:
         arguments = {
             name: _load(name, value) if name in TENSOR_FIELDS else value for name, value in self.arguments.items()
         }
-        if "input" in arguments and (self.scale, self.zero_point) != (None, None):
+        if (self.scale, self.zero_point) != (None, None):
             arguments["input"] = Quantized(arguments["input"], self.scale, self.zero_point)
         with Client(self.url) if self.url else Local() as pool:
             results = getattr(pool, self.operator)(**arguments)
@@ -56,19 +56,20 @@ class Run:
 
 
 def _add_options(parser: argparse.ArgumentParser, operator: str) -> None:
-    for name, parameter in text_arguments.parameters_of(operator).items():
+    parameters = text_arguments.parameters_of(operator)
+    for name, parameter in parameters.items():
         if name in TENSOR_FIELDS:
             parser.add_argument(name, type=Path, nargs="+" if name == "inputs" else None, help="a .npy file")
             continue
         required = parameter.default is parameter.empty
-        flag: dict[str, Any] = {"nargs": "?", "const": True} if "bool" in str(parameter.annotation) else {}
+        is_flag = "bool" in str(parameter.annotation)
+        form: dict[str, Any] = {"action": argparse.BooleanOptionalAction} if is_flag else {"type": text_arguments.parse}
         parser.add_argument(
             f"--{name.replace('_', '-')}",
-            type=text_arguments.parse,
             required=required,
             default=argparse.SUPPRESS,
             help='a list is written "3,3"' if required else f"default: {parameter.default}",
-            **flag,
+            **form,
         )
     parser.add_argument("-o", "--output", type=Path, required=True, help="indices go beside it, as NAME.indices.npy")
     parser.add_argument(
@@ -76,8 +77,9 @@ def _add_options(parser: argparse.ArgumentParser, operator: str) -> None:
         default=os.environ.get("POOLHOUSE_URL"),
         help="a server; default: POOLHOUSE_URL, or else here",
     )
-    parser.add_argument("--scale", type=float, help="of a quantized input")
-    parser.add_argument("--zero-point", type=int, help="of a quantized input")
+    if "input" in parameters:
+        parser.add_argument("--scale", type=float, help="of a quantized input")
+        parser.add_argument("--zero-point", type=int, help="of a quantized input")
 
 
 def _load(field: str, path: Path | list[Path]) -> Any:
