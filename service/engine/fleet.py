@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from poolhouse.errors import Unavailable
@@ -31,7 +32,7 @@ class Member:
         self.found = found
         self.target = Target(found.info, tuning_file.load(settings.tuning_file, found.info))
         binaries = Binaries(settings.cache_dir / "programs", settings.max_cache_bytes)
-        self.new_device = lambda: Device(self.found, binaries, settings.max_programs, pinned=pinned)
+        self.new_device = partial(Device, found, binaries, settings.max_programs, pinned=pinned)
         self.device: Device | None = self.new_device()  # None while it is out
         self.large_turns = threading.Semaphore(_LARGE_AT_ONCE)
         self.load = 0

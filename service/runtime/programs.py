@@ -69,4 +69,6 @@ class Programs:
         return self._from_binary(binary)
 
     def _from_binary(self, binary: bytes) -> cl.Program:
-        return cl.Program(self._context, self._context.devices, [binary]).build()
+        program = cl.Program(self._context, self._context.devices, [binary])
+        program.build()
+        return program

@@ -32,7 +32,7 @@ class Access:
         listed = {"api_key": settings.api_key.get_secret_value()} if settings.api_key else {}
         if settings.api_key_file:
             listed["api_key_file"] = settings.api_key_file.read_text("utf-8-sig", errors="replace")
-        self._owners = []
+        self._owners: list[str] = []
         for field, text in listed.items():
             lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
             keys = [key.strip() for line in lines for key in line.split(",") if key.strip()]

@@ -41,7 +41,7 @@ def serve(settings: ServerSettings) -> None:
             create_app(settings, engine, access),
             host=settings.host,
             port=settings.port,
-            uds=settings.unix_socket and str(settings.unix_socket),
+            uds=str(settings.unix_socket) if settings.unix_socket else None,
             ssl_certfile=settings.tls_cert,
             ssl_keyfile=settings.tls_key,
             http=connection_class(settings.stall_seconds),
