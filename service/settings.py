@@ -23,10 +23,7 @@ def _split(names: object) -> object:
 
 class DeviceSettings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="POOLHOUSE_",
-        env_ignore_empty=True,
-        use_attribute_docstrings=True,
-        hide_input_in_errors=True,
+        env_prefix="POOLHOUSE_", env_ignore_empty=True, use_attribute_docstrings=True, hide_input_in_errors=True
     )
 
     device: str = ""

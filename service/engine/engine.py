@@ -73,9 +73,7 @@ class Engine:
             boxes = inputs.pop()[1] if isinstance(request, RegionRequest) else None
             if self._limits and isinstance(request, RegionRequest) and specs[-1].size > 5 * self._limits.max_boxes:
                 raise TooLarge(
-                    f"there are more than max_boxes, {self._limits.max_boxes}",
-                    field="boxes",
-                    code="max_boxes",
+                    f"there are more than max_boxes, {self._limits.max_boxes}", field="boxes", code="max_boxes"
                 )
             if isinstance(boxes, Stored):
                 boxes = None if request.dry_run else self._download(boxes)
@@ -241,8 +239,7 @@ class Engine:
 def _enforce(limits: ServerSettings, task: Task) -> None:
     if (size := task.output_bytes) > limits.max_output_bytes:
         raise TooLarge(
-            f"{size} bytes of results are over max_output_bytes, {limits.max_output_bytes}",
-            code="max_output_bytes",
+            f"{size} bytes of results are over max_output_bytes, {limits.max_output_bytes}", code="max_output_bytes"
         )
     if not size and any(_is_too_wide(spec) for spec in task.outputs.values()):
         raise TooLarge("the result is empty, but no array can have its shape", code="max_output_bytes")

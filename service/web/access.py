@@ -49,8 +49,7 @@ class Access:
         """Stops a web page from reaching an open service through a name that it controls."""
         if not (self._owners or is_loopback(name := _host_name(host)) or self._hosts & {name, "*"}):
             raise Malformed(
-                f"without API keys the host {quoted(name)} must be in POOLHOUSE_ALLOWED_HOSTS",
-                code="host_not_allowed",
+                f"without API keys the host {quoted(name)} must be in POOLHOUSE_ALLOWED_HOSTS", code="host_not_allowed"
             )
 
     def owner(self, authorization: str) -> str:

@@ -51,10 +51,7 @@ class Admission:
 
     def __init__(self, settings: ServerSettings) -> None:
         patience = settings.queue_seconds
-        self.memory = {
-            "small": Gate(_SMALL_BUDGET, patience),
-            "large": Gate(settings.max_inflight_bytes, patience),
-        }
+        self.memory = {"small": Gate(_SMALL_BUDGET, patience), "large": Gate(settings.max_inflight_bytes, patience)}
         self.turns = {size: Gate(settings.max_requests, patience) for size in self.memory}
 
 
@@ -70,8 +67,7 @@ class Ticket:
         gate = self._gates["small" if max(needed, expected, self._held) <= SMALL_BYTES else "large"]
         if needed > gate.capacity:
             raise TooLarge(
-                f"{needed} bytes in flight are over max_inflight_bytes, {gate.capacity}",
-                code="max_inflight_bytes",
+                f"{needed} bytes in flight are over max_inflight_bytes, {gate.capacity}", code="max_inflight_bytes"
             )
         total = min(max(needed, expected, _LEAST_CHARGE), gate.capacity)
         if gate is not self._gate:

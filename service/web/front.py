@@ -22,11 +22,7 @@ log = logging.getLogger("poolhouse")
 PROBLEM_JSON = "application/problem+json"
 _OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json", "/docs")
 _CALLER_LEFT = 499
-_ERROR_HEADERS = {
-    401: {"WWW-Authenticate": "Bearer"},
-    408: {"Connection": "close"},
-    429: {"Retry-After": "1"},
-}
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "1"}}
 
 
 def error_response(error: PoolhouseError, path: str) -> Response:
@@ -105,7 +101,5 @@ class Front:
                 "ms": milliseconds,
             }
             log.log(
-                level,
-                " ".join(f"{name}={value}" for name, value in facts.items() if value is not None),
-                extra=facts,
+                level, " ".join(f"{name}={value}" for name, value in facts.items() if value is not None), extra=facts
             )

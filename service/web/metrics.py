@@ -20,11 +20,7 @@ class Metrics(Collector):
             "poolhouse_requests", "Requests answered", ["operator", "status"], registry=self.registry
         )
         self._phases = Histogram(
-            "poolhouse_phase_seconds",
-            "Time in each phase",
-            ["phase"],
-            buckets=_BUCKETS,
-            registry=self.registry,
+            "poolhouse_phase_seconds", "Time in each phase", ["phase"], buckets=_BUCKETS, registry=self.registry
         )
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
@@ -62,11 +58,7 @@ class Metrics(Collector):
                 held = sum(
                     stored.charge * (2 if stored.turned else 1) for stored in residents if stored.device is device
                 )
-                for use, size in {
-                    "total": device.info.memory,
-                    "resident": held,
-                    "idle": device.idle_bytes,
-                }.items():
+                for use, size in {"total": device.info.memory, "resident": held, "idle": device.idle_bytes}.items():
                     memory.add_metric([name, use], size)
                 for source in ("memory", "disk", "compiled"):
                     lookups.add_metric([name, source], device.programs.lookups[source])

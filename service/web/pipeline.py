@@ -95,8 +95,7 @@ class Pipeline:
         as_text = [spec for name, spec in outputs.items() if encoding.is_text(name)]
         if sum([spec.nbytes for spec in as_text]) > (most := self._settings.max_argument_bytes):
             raise TooLarge(
-                f"a JSON reply holds at most max_argument_bytes, {most}: ask for binary",
-                code="max_argument_bytes",
+                f"a JSON reply holds at most max_argument_bytes, {most}: ask for binary", code="max_argument_bytes"
             )
         return sum([spec.nbytes for spec in outputs.values()]) + sum([64 * spec.size for spec in as_text])
 
