@@ -38,8 +38,7 @@ def channels_last_in_memory(array):
 
 # Each keeps the values and changes how they are stored.
 every_storage = pytest.mark.parametrize(
-    "stored",
-    [big_endian, read_only, unaligned, strided, backwards, np.asfortranarray, channels_last_in_memory],
+    "stored", [big_endian, read_only, unaligned, strided, backwards, np.asfortranarray, channels_last_in_memory]
 )
 
 

@@ -145,14 +145,7 @@ def test_bad_quantization(pool, dtype, scale, zero_point):
 
 @pytest.mark.parametrize(
     ("index", "dtype"),
-    [
-        (8, "uint32"),
-        (2**32 - 1, "uint32"),
-        (-1, "int32"),
-        (-1, "int64"),
-        (2**32 + 3, "int64"),
-        (3 - 2**32, "int64"),
-    ],
+    [(8, "uint32"), (2**32 - 1, "uint32"), (-1, "int32"), (-1, "int64"), (2**32 + 3, "int64"), (3 - 2**32, "int64")],
 )
 @pytest.mark.parametrize("output_size", [None, (2, 4)])
 def test_an_index_outside_its_scope_whether_sent_or_resident(pool, index, dtype, output_size):

@@ -82,9 +82,7 @@ class TestWindows:
 
     @pytest.mark.parametrize("padding", PADDINGS, ids=str)
     @pytest.mark.parametrize(
-        "divisor",
-        [{"count_include_pad": True}, {"count_include_pad": False}, {"divisor_override": 5}],
-        ids=str,
+        "divisor", [{"count_include_pad": True}, {"count_include_pad": False}, {"divisor_override": 5}], ids=str
     )
     def test_divisors_leave_out_the_ceil_overhang(self, pool, padding, divisor):
         x = random_tensor((1, 2, 6, 7))
@@ -109,12 +107,7 @@ class TestWindows:
     @both_layouts
     def test_three_axes_that_all_differ(self, pool, layout):
         x = arranged(random_tensor((2, 3, 6, 7, 8), specials=True), layout)
-        window = {
-            "kernel_size": (2, 3, 2),
-            "stride": (1, 2, 3),
-            "dilation": (2, 1, 1),
-            "padding": (1, 0, (0, 1)),
-        }
+        window = {"kernel_size": (2, 3, 2), "stride": (1, 2, 3), "dilation": (2, 1, 1), "padding": (1, 0, (0, 1))}
         assert_matches(pool, "max_pool", input=x, **window, layout=layout, return_indices=True)
 
     @pytest.mark.parametrize("output_size", [1, 3, (5, 2), (None, 4), (None, None), (11, 23)], ids=str)
@@ -341,12 +334,7 @@ class TestRegions:
     @pytest.mark.parametrize("convention", ["torchvision", "acl"])
     def test_roi_pool_on_awkward_boxes(self, pool, layout, convention, box_format):
         x = arranged(random_tensor((2, 3, 13, 17), specials=True), layout)
-        options = {
-            "layout": layout,
-            "convention": convention,
-            "box_format": box_format,
-            "output_size": (3, 7),
-        }
+        options = {"layout": layout, "convention": convention, "box_format": box_format, "output_size": (3, 7)}
         for scale in (1, 1 / 16, 0.3):
             boxes = random_boxes(60, 2, 13, 17, scale)
             assert_matches(pool, "roi_pool", input=x, boxes=boxes, spatial_scale=scale, **options)
@@ -379,12 +367,7 @@ class TestRegions:
     @pytest.mark.parametrize("aligned", [False, True])
     @pytest.mark.parametrize("sampling_ratio", [-1, 0, 2, 3])
     def test_roi_align_on_awkward_boxes(self, pool, layout, aligned, sampling_ratio):
-        options = {
-            "layout": layout,
-            "aligned": aligned,
-            "sampling_ratio": sampling_ratio,
-            "output_size": (3, 7),
-        }
+        options = {"layout": layout, "aligned": aligned, "sampling_ratio": sampling_ratio, "output_size": (3, 7)}
         x = arranged(self.FEATURES, layout)
         for scale, box_format in [(1, "xyxy"), (0.3, "xyxy"), (0.25, "xywh")]:
             boxes = {"boxes": random_boxes(60, 2, 13, 17, scale), "box_format": box_format}

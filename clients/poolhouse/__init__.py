@@ -2,16 +2,7 @@
 
 from .async_client import AsyncClient
 from .client import Client
-from .errors import (
-    Busy,
-    InvalidRequest,
-    NotFound,
-    PoolhouseError,
-    ServerError,
-    TooLarge,
-    Unauthorized,
-    Unavailable,
-)
+from .errors import Busy, InvalidRequest, NotFound, PoolhouseError, ServerError, TooLarge, Unauthorized, Unavailable
 from .tensors import Quantized, Resident
 
 __all__ = [

@@ -73,9 +73,7 @@ def _add_options(parser: argparse.ArgumentParser, operator: str) -> None:
         )
     parser.add_argument("-o", "--output", type=Path, required=True, help="indices go beside it, as NAME.indices.npy")
     parser.add_argument(
-        "--url",
-        default=os.environ.get("POOLHOUSE_URL"),
-        help="a server; default: POOLHOUSE_URL, or else here",
+        "--url", default=os.environ.get("POOLHOUSE_URL"), help="a server; default: POOLHOUSE_URL, or else here"
     )
     if "input" in parameters:
         parser.add_argument("--scale", type=float, help="of a quantized input")

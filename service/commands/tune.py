@@ -47,10 +47,7 @@ def _parse(text: str) -> Workload:
             name: text_arguments.parse(value) for name, value in (pair.split("=") for pair in pairs)
         }
         shape, layout = tuple(arguments.pop("shape")), str(arguments.pop("layout", "NCHW")).upper()
-        dtype, boxes = (
-            arguments.pop("dtype", "float32"),
-            arguments.pop("boxes", 1000 * operator.startswith("roi")),
-        )
+        dtype, boxes = (arguments.pop("dtype", "float32"), arguments.pop("boxes", 1000 * operator.startswith("roi")))
         parameters = text_arguments.parameters_of(operator)
         needed = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
         sound = len(shape) > 2 and all(isinstance(n, int) and n > 0 for n in shape) and dtype in DTYPES

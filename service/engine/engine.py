@@ -82,6 +82,8 @@ class Engine:
         task = Task(request, owner, [(spec, source) for spec, source in inputs if source is not None], job, outputs)
         if self._limits:
             _enforce(self._limits, task)
+        if not task.output_bytes and any(_is_too_wide(spec) for spec in outputs.values()):
+            raise TooLarge("the result is empty, but no array can have its shape", code="max_output_bytes")
         return task
 
     def run(self, task: Task) -> Reply:
@@ -241,8 +243,6 @@ def _enforce(limits: ServerSettings, task: Task) -> None:
         raise TooLarge(
             f"{size} bytes of results are over max_output_bytes, {limits.max_output_bytes}", code="max_output_bytes"
         )
-    if not size and any(_is_too_wide(spec) for spec in task.outputs.values()):
-        raise TooLarge("the result is empty, but no array can have its shape", code="max_output_bytes")
     task.work = task.job.work if task.job else size
     if task.work > limits.max_work:
         raise TooLarge(f"estimated work of {task.work:.2g} is over max_work, {limits.max_work:.2g}", code="max_work")

@@ -93,14 +93,6 @@ def run_plan(
         counts = faults.view(np.uint32).tolist()
         if plan.otherwise and any(counts):
             check_fit(task, plan.otherwise, device.info)
-            run_plan(
-                task,
-                plan.otherwise,
-                kernels_for(plan.otherwise.programs),
-                device,
-                batch,
-                buffers,
-                kernels_for,
-            )
+            run_plan(task, plan.otherwise, kernels_for(plan.otherwise.programs), device, batch, buffers, kernels_for)
         else:
             task.job.check_faults(*counts)

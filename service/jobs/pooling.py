@@ -51,6 +51,10 @@ class PoolJob(NamedTuple):
         return {"output": self.output} | ({"indices": Spec("uint32", self.output.shape)} if self.index_scope else {})
 
     @property
+    def reduction(self) -> str:
+        return "argmax" if self.index_scope else self.mode
+
+    @property
     def is_global(self) -> bool:
         return all(axis.is_whole for axis in self.axes)
 

@@ -91,8 +91,7 @@ def region_job(request: RegionRequest, specs: Sequence[Spec], box_spec: Spec, bo
         levels = (Level(_maps(first, request.layout, "input"), request.spatial_scale),)
     if len(box_spec.shape) != 2 or box_spec.shape[1] != 5 or box_spec.scale is not None:
         raise InvalidRequest(
-            f"expected plain [K, 5] rows of (image, x1, y1, x2, y2), not {list(box_spec.shape)}",
-            field="boxes",
+            f"expected plain [K, 5] rows of (image, x1, y1, x2, y2), not {list(box_spec.shape)}", field="boxes"
         )
     rows = np.empty((0, 5)) if box_data is None else box_data.view(DTYPES[box_spec.dtype]).reshape(-1, 5)
     with np.errstate(all="ignore"):

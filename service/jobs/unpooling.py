@@ -7,16 +7,7 @@ from poolhouse.errors import InvalidRequest
 from poolhouse.schemas import UnpoolRequest
 
 from .geometry import Axis, pad_pairs, three_axes
-from .specs import (
-    COMPARED_TYPES,
-    LARGEST_SCOPE,
-    Maps,
-    Spec,
-    checked_length,
-    per_axis,
-    require_type,
-    spatial_axes,
-)
+from .specs import COMPARED_TYPES, LARGEST_SCOPE, Maps, Spec, checked_length, per_axis, require_type, spatial_axes
 
 
 class UnpoolJob(NamedTuple):
@@ -79,13 +70,7 @@ def unpool_job(request: UnpoolRequest, spec: Spec, indices: Spec) -> UnpoolJob:
     unpooled.scope_size(request.index_scope)
     output = spec._replace(shape=unpooled.shape)
     return UnpoolJob(
-        maps,
-        unpooled,
-        three_axes(axes),
-        output,
-        indices.dtype,
-        request.index_scope,
-        request.output_size is None,
+        maps, unpooled, three_axes(axes), output, indices.dtype, request.index_scope, request.output_size is None
     )
 
 
@@ -95,8 +80,7 @@ def _spatial_sizes(maps: Maps, given: int | tuple[int, ...]) -> Sequence[int | N
         sizes = given[-count - 1 : -1] if maps.channels_last else given[-count:]
         if maps.resized(sizes).shape != given:
             raise InvalidRequest(
-                f"{list(given)} differs in batch or channels from the input's {list(maps.shape)}",
-                field="output_size",
+                f"{list(given)} differs in batch or channels from the input's {list(maps.shape)}", field="output_size"
             )
     else:
         sizes = per_axis(given, count, "output_size")

@@ -8,9 +8,10 @@ typedef struct { REAL x1, y1, x2, y2; int image, row; } box;
 typedef struct {
     REAL scale, offset;  // from box coordinates to the map's
     int height, width, channels;
-    int bins_y, bins_x;
-    int samples;
-    int across, chunk;  // work-items across the channels, and bins, in one work-group
+    int samples, streams;
+    radix bins_y, bins_x;
+    radix across, chunk;   // work-items across the channels, and bins, in one work-group
+    radix slices, chunks;  // work-groups across a box's channels, and across its bins
 } regions;
 
 typedef struct {
@@ -18,6 +19,10 @@ typedef struct {
     int channel[VECTORS];  // the offset of each vector from its pixel
 } view;
 
-INLINE global const stored *pixel_at(view map, regions g, int y, int x) {
-    return map.image + (y * g.width + x) * (PLANAR ? 1 : g.channels);
+INLINE uint pixel_at(regions g, int y, int x) {
+    return (y * g.width + x) * (PLANAR ? 1 : g.channels);
+}
+
+INLINE global const stored *vector_at(view map, uint pixel, int v) {
+    return map.image + (pixel + map.channel[v]);
 }

@@ -1,6 +1,7 @@
 // The general walk, which takes any window, adaptive cells and global pooling. All sizes are arguments.
 //
 // ALONG_WIDTH  whether a vector's lanes are neighbouring taps of one window, rather than channels
+// IN_FLIGHT    loads that are issued before the first is used
 //
 // A team of work-items shares each window. A huge one is first cut into parts, which `join` merges.
 
@@ -44,10 +45,9 @@ INLINE run locate(axis a, long output) {
                  taps_before(a, start, a.counted_to) - taps_before(a, start, a.counted_from)};
 }
 
-// Takes the lowest digit off a mixed-radix number.
-INLINE long peel(long *number, long radix) {
-    if (radix == 1) return 0;
-    long rest = (ulong)*number / radix, digit = *number - rest * radix;
+INLINE long peel_long(long *number, long base) {
+    if (base == 1) return 0;
+    long rest = (ulong)*number / base, digit = *number - rest * base;
     *number = rest;
     return digit;
 }
@@ -57,9 +57,9 @@ INLINE task find_task(cells g, int parts) {
     long item = GROUP_ID * (GROUP / team) + id % g.gap + id / (g.gap * team) * g.gap;
     task t;
     t.member = id / g.gap % team;
-    long batch = peel(&item, CEIL_DIV(g.vectors, g.mates));
-    t.part = peel(&item, parts);
-    long x = peel(&item, g.x.outputs), y = peel(&item, g.y.outputs), z = peel(&item, g.z.outputs);
+    long batch = peel_long(&item, CEIL_DIV(g.vectors, g.mates));
+    t.part = peel_long(&item, parts);
+    long x = peel_long(&item, g.x.outputs), y = peel_long(&item, g.y.outputs), z = peel_long(&item, g.z.outputs);
     t.z = locate(g.z, z), t.y = locate(g.y, y), t.x = locate(g.x, x);
     t.cell = (z * g.y.outputs + y) * g.x.outputs + x;
     t.slab = item;
@@ -72,16 +72,17 @@ INLINE long slab_of(cells g, task t, long mate) { return g.channels == 1 ? mate 
 INLINE int channel_of(cells g, long mate) { return g.channels == 1 ? 0 : first_channel(mate, g.channels); }
 
 // Long sums go through a binary counter of partials, which makes them pairwise.
-typedef struct { partial current; int taps; uint runs; } tally;
+typedef struct { partial current; int cells; uint runs; } tally;
 
-INLINE void count_taps(tally *t, partial stack[LEVELS], int taps, rules r) {
+// Makes room in `current` for a run over `cells`, of which this work-item takes one in `step`.
+INLINE void start_run(tally *t, partial stack[LEVELS], int cells, int step, rules r) {
 #ifdef ROUNDS
-    t->taps += taps;
-    if (t->taps < PLAIN_RUN) return;
+    t->cells += max(cells, step);
+    if (t->cells <= PLAIN_RUN * step) return;
     int level = 0;
     for (; level < LEVELS && t->runs >> level & 1; level++) t->current = merge(stack[level], t->current, r);
     stack[min(level, LEVELS - 1)] = t->current;
-    *t = (tally){nothing(r), 0, level < LEVELS ? t->runs + 1 : 1 << (LEVELS - 1)};
+    *t = (tally){nothing(r), max(cells, step), level < LEVELS ? t->runs + 1 : 1 << (LEVELS - 1)};
 #endif
 }
 
@@ -103,38 +104,42 @@ INLINE partial reduce_share(global const stored *input, cells g, rules r, task t
     long slab = slab_of(g, t, mate) * g.z.length * g.y.length * g.x.length * g.channels + channel_of(g, mate);
     long share = g.parts == 1 ? t.x.taps : CEIL_DIV(t.x.taps, g.parts * 256L) * 256;
     long from = t.part * share + (t.member & (g.team_x - 1)) * STEP, to = min((t.part + 1) * share, t.x.taps);
-    long step = g.team_x * STEP;
+    int step = g.team_x * STEP;
 
     tally sum = {nothing(r), 0, 0};
     partial stack[LEVELS];
     for (long z = 0; z < t.z.taps; z++) {
-        for (long y = t.member / g.team_x; y < t.y.taps; y += g.team_y) {
+        for (long y = t.member >> popcount(g.team_x - 1); y < t.y.taps; y += g.team_y) {
             long row = ((t.z.first + z * t.z.step) * g.y.length + t.y.first + y * t.y.step) * g.x.length + t.x.first;
             for (long x = from; x < to; x += step * PLAIN_RUN) {
-                long position = row + x * t.x.step, at = slab + position * g.channels;
-                int cells_left = min(to - x, step * PLAIN_RUN), taps = 0;
-                _Pragma("unroll 4") for (int i = 0; i <= cells_left - STEP; i += step, taps++) {
-                    PREFETCH(input + at + 512 / BYTES);
-                    sum.current = merge(sum.current, tap(decode(load(input + at), r), (uint)position + TAP_LANES), r);
-                    position += step * t.x.step, at += step * t.x.step * g.channels;
+                long position = row + x * t.x.step, hop = step * t.x.step;
+                int cells_left = min(to - x, (long)step * PLAIN_RUN);
+                start_run(&sum, stack, cells_left, step, r);
+                global const stored *next = input + slab + position * g.channels;
+                for (; cells_left > (IN_FLIGHT - 1) * step + STEP - 1; cells_left -= IN_FLIGHT * step) {
+                    bits loaded[IN_FLIGHT];
+                    UNROLLED for (int i = 0; i < IN_FLIGHT; i++, next += hop * g.channels) {
+                        PREFETCH(next + 512 / BYTES);
+                        loaded[i] = load(next);
+                    }
+                    UNROLLED for (int i = 0; i < IN_FLIGHT; i++, position += hop)
+                        sum.current = merge(sum.current, tap(decode(loaded[i], r), (uint)position + TAP_LANES), r);
                 }
-                if (ALONG_WIDTH && cells_left % STEP) {
-                    bits last = load_from_row(input, g.size, at, 0, cells_left % STEP, PADDING(r));
-                    sum.current = merge(sum.current, tap(decode(last, r), (uint)position + TAP_LANES), r);
-                    taps++;
+                // The rest are loaded together too, with padding past the last.
+                if (cells_left > 0) UNROLLED for (int i = 0; i < IN_FLIGHT - !ALONG_WIDTH; i++) {
+                    long at = next - input + i * hop * g.channels;
+#if ALONG_WIDTH
+                    bits last = load_from_row(input, g.size, at, i * STEP, cells_left, PADDING(r));
+#else
+                    bits last = load_or(i * step < cells_left, input + at, PADDING(r));
+#endif
+                    sum.current = merge(sum.current, tap(decode(last, r), (uint)(position + i * hop) + TAP_LANES), r);
                 }
-                count_taps(&sum, stack, taps, r);
             }
         }
     }
     return total_of(sum, stack, r);
 }
-
-#ifdef PAIRED
-#define SHUFFLED(p, order) (partial){p.value.order, p.other.order}
-#else
-#define SHUFFLED(p, order) (partial){p.value.order}
-#endif
 
 // The whole team's partial, for its first member.
 INLINE partial gather_team(partial p, local partial *shared, cells g, rules r, int member) {
@@ -150,10 +155,7 @@ INLINE partial gather_team(partial p, local partial *shared, cells g, rules r, i
 
 INLINE void emit_cell(results to, cells g, rules r, task t, long mate, partial p) {
 #if ALONG_WIDTH
-    p = merge_unordered(p, SHUFFLED(p, s89abcdef01234567), r);
-    p = merge_unordered(p, SHUFFLED(p, s45670123cdef89ab), r);
-    p = merge_unordered(p, SHUFFLED(p, s23016745ab89efcd), r);
-    p = merge_unordered(p, SHUFFLED(p, s1032547698badcfe), r);
+    p = merge_lanes(p, r);
 #endif
     long slab = slab_of(g, t, mate), divisor = g.divisor ? g.divisor : t.z.counted * t.y.counted * t.x.counted;
     int channel = channel_of(g, mate);

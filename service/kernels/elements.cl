@@ -104,7 +104,9 @@ INLINE void store(global stored *to, bits value) {
 }
 #else
 INLINE bits load_or(bool present, global const stored *from, WORD otherwise) {
-    return present ? CONVERT(WORD, LOAD(STORED, from)) : (bits)(otherwise);
+    VECTOR(STORED) loaded = (VECTOR(STORED))((stored)otherwise);
+    if (present) loaded = LOAD(STORED, from);
+    return CONVERT(WORD, loaded);
 }
 
 INLINE void store(global stored *to, bits value) {
@@ -112,18 +114,24 @@ INLINE void store(global stored *to, bits value) {
 }
 #endif
 
+// With `streams`, a CPU writes past its caches, and so need not read each line first.
+INLINE void store_or_stream(bool streams, global stored *to, bits value) {
+    if (streams && MAY_STREAM(STORED, to)) STREAM(STORED, to, CONVERT(STORED, value));
+    else store(to, value);
+}
+
 INLINE bits load(global const stored *from) {
     return load_or(true, from, 0);
 }
 
 DEFINE_OVERHANGING_LOAD(load_overhanging, STORED)
 
-// Cells x, x + 1, ... of the row that starts at `row`. Cells off the row read as `otherwise`.
-INLINE bits load_from_row(global const stored *tensor, long size, long row, int x, int width, WORD otherwise) {
+// Cells x, x + 1, ... of a row, the first of them at `at`. Cells off the row read as `otherwise`.
+INLINE bits load_from_row(global const stored *tensor, long size, long at, int x, int width, WORD otherwise) {
 #if ALIGNED || LANES == 1
-    return load_or(IS_BELOW(x, width), tensor + row + x, otherwise);
+    return load_or(IS_BELOW(x, width), tensor + at, otherwise);
 #else
-    bits loaded = CONVERT(WORD, load_overhanging(tensor, row + x, size));
+    bits loaded = CONVERT(WORD, load_overhanging(tensor, at, size));
     return CONVERT(WORD, AS(uint, x + lane_numbers()) < (uint)width) ? loaded : (bits)(otherwise);
 #endif
 }

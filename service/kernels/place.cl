@@ -7,14 +7,15 @@
 // KD KH KW, SD SH SW  the window and stride
 // ALONG_WIDTH         whether a vector's lanes are neighbouring blocks, rather than channels
 
-typedef struct { int length, outputs, padding, blocks; } reach;
+typedef struct { int length, outputs, padding; radix blocks; } reach;
 
 typedef struct {
-    long size;
+    int size;
     reach z, y, x;
-    int slabs, channels, vectors, tiles;
+    int slabs, channels;
+    radix vectors, tiles;
     int rows;  // of blocks, for each work-item on a CPU
-    int zero;
+    int zero, streams;
 } blocks;
 
 #define RD CEIL_DIV(KD, SD)
@@ -39,13 +40,14 @@ typedef struct { bits value; uints index; ints present; } candidate;
 INLINE candidate load_candidate(global const stored *input, global const INDEX *indices, blocks g,
                                 int slab, int z, int y, int x, int channel) {
     int width = IS_BELOW(z, g.z.length) && IS_BELOW(y, g.y.length) ? g.x.length : 0;
-    long row = (((long)slab * g.z.length + z) * g.y.length + y) * g.x.length;
+    int at = (((slab * g.z.length + z) * g.y.length + y) * g.x.length + x) * (ALONG_WIDTH ? 1 : g.channels) + channel;
     candidate c = {(bits)(0), (uints)(NO_CELL), AS(uint, x + BLOCK_LANES) < (uint)width};
+    PREFETCH(input + at + PREFETCH_BYTES / BYTES);
+    PREFETCH(indices + at + PREFETCH_BYTES / BYTES);
 #if ALONG_WIDTH && !ALIGNED
-    c.value = CONVERT(WORD, load_overhanging(input, row + x, g.size));
-    c.index = c.present ? narrow_indices(load_overhanging_indices(indices, row + x, g.size)) : c.index;
+    c.value = CONVERT(WORD, load_overhanging(input, at, g.size));
+    c.index = c.present ? narrow_indices(load_overhanging_indices(indices, at, g.size)) : c.index;
 #else
-    long at = (row + x) * g.channels + channel;
     c.value = load_or(IS_BELOW(x, width), input + at, 0);
     if (IS_BELOW(x, width)) c.index = narrow_indices(LOAD(INDEX, indices + at));
 #endif
@@ -54,17 +56,23 @@ INLINE candidate load_candidate(global const stored *input, global const INDEX *
 
 // Writes one row of a vector of blocks, which starts at column `x`.
 INLINE void store_row(global stored *row, blocks g, int x, const bits columns[SW]) {
+#define WOVEN(i) ((LANES_OF(WORD)){columns[(i) % SW]}).lane[(i) / SW]
+#if ALONG_WIDTH && ALIGNED && LANES > 1 && SW * LANES * BYTES == 16  // one store, so no sector is written by halves
+    union { uint4 all; stored cell[SW * LANES]; } whole;
+    UNROLLED for (int i = 0; i < SW * LANES; i++) whole.cell[i] = WOVEN(i);
+    if (x < g.x.outputs) *(global uint4 *)(row + x) = whole.all;
+    return;
+#endif
     UNROLLED for (int i = 0; i < SW; i++) {
 #if ALONG_WIDTH
         LANES_OF(WORD) woven;
-        UNROLLED for (int l = 0; l < LANES; l++)
-            woven.lane[l] = ((LANES_OF(WORD)){columns[(i * LANES + l) % SW]}).lane[(i * LANES + l) / SW];
+        UNROLLED for (int l = 0; l < LANES; l++) woven.lane[l] = WOVEN(i * LANES + l);
         int start = x + i * LANES;
-        if (start >= 0 && start <= g.x.outputs - LANES) store(row + start, woven.all);
+        if (start >= 0 && start <= g.x.outputs - LANES) store_or_stream(g.streams, row + start, woven.all);
         else if (!ALIGNED)
             STORE_LANES(STORED, row + start, CONVERT(STORED, woven.all), max(-start, 0), min(g.x.outputs - start, LANES));
 #else
-        if (IS_BELOW(x + i, g.x.outputs)) store(row + (x + i) * g.channels, columns[i]);
+        if (IS_BELOW(x + i, g.x.outputs)) store_or_stream(g.streams, row + (x + i) * g.channels, columns[i]);
 #endif
     }
 }
@@ -94,7 +102,7 @@ INLINE ints place_block(global const stored *input, global const INDEX *indices,
             UNROLLED for (int i = 0; i < CANDIDATES; i++)
                 chosen[w] = CONVERT(WORD, candidates[i].index == CELL(d, h, w)) ? candidates[i].value : chosen[w];
         }
-        long start = (((long)slab * g.z.outputs + front + d) * g.y.outputs + top + h) * g.x.outputs * g.channels;
+        int start = ((slab * g.z.outputs + front + d) * g.y.outputs + top + h) * g.x.outputs * g.channels;
         if (HAS_ROW(d, h)) store_row(output + start + channel, g, left, chosen);
     }
 
@@ -112,18 +120,15 @@ KERNEL place(global const stored *restrict input, global const INDEX *restrict i
              global uint *restrict stray, blocks g, scope numbering) {
     ints strays = 0;
 #if GROUP > 1
-    uint item = get_global_id(0), vector = item % g.vectors, tile = item / g.vectors % g.tiles;
-    uint line = item / g.vectors / g.tiles, plane = line / g.y.blocks, slab = plane / g.z.blocks;
-    if (slab >= g.slabs) return;
-    strays = place_block(input, indices, output, g, numbering, slab, plane % g.z.blocks, line % g.y.blocks, tile, vector);
+    uint item = get_global_id(0), vector = ALONG_WIDTH ? 0 : peel(&item, g.vectors), tile = peel(&item, g.tiles);
+    uint y = peel(&item, g.y.blocks), z = peel(&item, g.z.blocks);
+    if (item < g.slabs) strays = place_block(input, indices, output, g, numbering, item, z, y, tile, vector);
 #else
-    uint first = get_global_id(0) * g.rows, end = min(first + g.rows, (uint)g.slabs * g.z.blocks * g.y.blocks);
-    for (uint line = first; line < end; line++) {
-        uint plane = line / g.y.blocks, slab = plane / g.z.blocks;
-        for (int tile = 0; tile < g.tiles; tile++)
-            for (int vector = 0; vector < (ALONG_WIDTH ? 1 : g.vectors); vector++)
-                strays |= place_block(input, indices, output, g, numbering, slab, plane % g.z.blocks,
-                                      line % g.y.blocks, tile, vector);
+    for (uint line = get_global_id(0) * g.rows; line < (get_global_id(0) + 1) * g.rows; line++) {
+        uint slab = line, y = peel(&slab, g.y.blocks), z = peel(&slab, g.z.blocks);
+        for (int tile = 0; tile < g.tiles.size && slab < g.slabs; tile++)
+            for (int vector = 0; vector < (ALONG_WIDTH ? 1 : g.vectors.size); vector++)
+                strays |= place_block(input, indices, output, g, numbering, slab, z, y, tile, vector);
     }
 #endif
     if (any(strays != 0 ? (ints)(-1) : (ints)(0))) atomic_or(stray, 1);

@@ -50,8 +50,24 @@ typedef struct { operand value; } partial;
 
 #if FLOATING
 // Its own inverse. Negative numbers turn round, and negative NaNs wrap past -inf to the top.
-INLINE bits reflect(bits word) {
-    return word < 0 ? AS(WORD, ((PASTE(u, WORD))INFINITE << SPARE_BITS) - AS(PASTE(u, WORD), word)) : word;
+// Elements are in the top bits of their words, above bits that do not matter.
+INLINE bits reflect(bits elements) {
+    const PASTE(u, WORD) mirror = (PASTE(u, WORD))INFINITE << SPARE_BITS;
+#if ALIGNED && BYTES == 2 && LANES > 1  // a GPU does two at once, in the word that they came in
+    LANES_OF(uint) each = {AS(uint, elements)};
+    UNROLLED for (int l = 0; l < LANES; l += 2) {
+        uint pair = each.lane[l] >> 16 | (each.lane[l + 1] & 0xffff0000), signs = pair >> 15 & 0x10001;
+        each.lane[l + 1] = (pair ^ signs * 0xffff) + signs * (INFINITE + 1);
+        each.lane[l] = each.lane[l + 1] << 16;
+    }
+    return AS(int, each.all);
+#elif ALIGNED  // and selects between scalars more cheaply than between vectors
+    LANES_OF(WORD) each = {elements};
+    UNROLLED for (int l = 0; l < LANES; l++) if (each.lane[l] < 0) each.lane[l] = mirror - each.lane[l];
+    return each.all;
+#else
+    return elements < 0 ? AS(WORD, mirror - AS(PASTE(u, WORD), elements)) : elements;
+#endif
 }
 INLINE operand decode(bits element, rules r) { return reflect(element << SPARE_BITS); }
 INLINE bits finish(partial p, counts divisor, rules r) { return reflect(p.value) >> SPARE_BITS; }
@@ -201,3 +217,19 @@ INLINE partial merge_unordered(partial a, partial b, rules r) {
     return merge(a, b, r);
 #endif
 }
+
+#if LANES == 16
+#ifdef PAIRED
+#define SHUFFLED(p, order) (partial){p.value.order, p.other.order}
+#else
+#define SHUFFLED(p, order) (partial){p.value.order}
+#endif
+
+// All lanes as one, in the first.
+INLINE partial merge_lanes(partial p, rules r) {
+    p = merge_unordered(p, SHUFFLED(p, s89abcdef01234567), r);
+    p = merge_unordered(p, SHUFFLED(p, s45670123cdef89ab), r);
+    p = merge_unordered(p, SHUFFLED(p, s23016745ab89efcd), r);
+    return merge_unordered(p, SHUFFLED(p, s1032547698badcfe), r);
+}
+#endif

@@ -37,8 +37,8 @@ INLINE sample sample_at(sampling s, int i, int length) {
 }
 
 INLINE void pool_bin(view map, regions g, rules r, box b, int bin_y, int bin_x, bits pooled[VECTORS]) {
-    sampling rows = plan_samples(g, b.y1, b.y2, bin_y, g.bins_y, g.height);
-    sampling columns = plan_samples(g, b.x1, b.x2, bin_x, g.bins_x, g.width);
+    sampling rows = plan_samples(g, b.y1, b.y2, bin_y, g.bins_y.size, g.height);
+    sampling columns = plan_samples(g, b.x1, b.x2, bin_x, g.bins_x.size, g.width);
 
     reals sum[VECTORS], lost[VECTORS];
     UNROLLED for (int v = 0; v < VECTORS; v++) sum[v] = lost[v] = 0;
@@ -54,9 +54,10 @@ INLINE void pool_bin(view map, regions g, rules r, box b, int bin_y, int bin_x, 
             UNROLLED for (int v = 0; v < VECTORS; v++) {
                 reals next = SAMPLES ? sum[v] : -lost[v];
                 UNROLLED for (int corner = 0; corner < 4; corner++) {
-                    global const stored *pixel = pixel_at(map, g, corner & 2 ? y.high : y.low, corner & 1 ? x.high : x.low);
+                    uint pixel = pixel_at(g, corner & 2 ? y.high : y.low, corner & 1 ? x.high : x.low);
                     REAL weight = (corner & 2 ? y.share : 1 - y.share) * (corner & 1 ? x.share : 1 - x.share);
-                    next = fma(widen(load_or(y.on_map && x.on_map, pixel + map.channel[v], 0)), (reals)(weight), next);
+                    PREFETCH(vector_at(map, pixel + pixel_at(g, 0, (int)ceil(columns.size)), v));  // for the next bin
+                    next = fma(widen(load_or(y.on_map && x.on_map, vector_at(map, pixel, v), 0)), (reals)(weight), next);
                 }
                 if (!SAMPLES) {  // any number of samples, so Kahan's sum
                     reals total = sum[v] + next, error = total - sum[v] - next;

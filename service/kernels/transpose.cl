@@ -5,22 +5,29 @@ typedef struct {
     int images, channels, pixels;
     int vectors;  // of channels
     int run;      // squares along the pixels for each work-item
+    int streams;
 } transposing;
 
 // A GPU's neighbouring work-items form a patch of squares, so both reads and writes fill cache lines.
 #define PATCH (GROUP > 1 ? 8 : 1)
 
-INLINE bits load_pixels(global const stored *input, transposing g, long plane, int pixel) {
+INLINE void load_square(global const stored *input, transposing g, long first_plane, int pixel, bits square[LANES]) {
+#define EACH_PLANE UNROLLED for (long i = 0, plane = first_plane; i < LANES; i++, plane += g.pixels)
 #if ALIGNED
-    if (g.pixels % LANES) {
+    if (g.pixels % LANES == 0) {
+        EACH_PLANE square[i] = load(input + plane + pixel);
+        return;
+    }
+    EACH_PLANE {
         LANES_OF(WORD) loaded;
         UNROLLED for (int l = 0; l < LANES; l++) loaded.lane[l] = input[plane + min(pixel + l, g.pixels - 1)];
-        return loaded.all;
+        square[i] = loaded.all;
     }
-    return load(input + plane + pixel);
 #else
-    PREFETCH(input + plane + pixel + 256 / BYTES);
-    return CONVERT(WORD, load_overhanging(input, plane + pixel, g.size));
+    EACH_PLANE {
+        PREFETCH(input + plane + pixel + 256 / BYTES);
+        square[i] = CONVERT(WORD, load_overhanging(input, plane + pixel, g.size));
+    }
 #endif
 }
 
@@ -32,8 +39,7 @@ KERNEL transpose(global const stored *restrict input, global stored *restrict ou
 
     for (int pixel = first; pixel < min(first + g.run * LANES, g.pixels); pixel += LANES) {
         bits square[LANES];
-        UNROLLED for (int i = 0; i < LANES; i++)
-            square[i] = load_pixels(input, g, ((long)image * g.channels + channel + i) * g.pixels, pixel);
+        load_square(input, g, ((long)image * g.channels + channel) * g.pixels, pixel, square);
 #if LANES > 1
         UNROLLED for (int round = 1; round < LANES; round *= 2) {
             bits dealt[LANES];
@@ -44,7 +50,8 @@ KERNEL transpose(global const stored *restrict input, global stored *restrict ou
             UNROLLED for (int i = 0; i < LANES; i++) square[i] = dealt[i];
         }
 #endif
-        UNROLLED for (int i = 0; i < LANES; i++)
-            if (pixel + i < g.pixels) store(output + ((long)image * g.pixels + pixel + i) * g.channels + channel, square[i]);
+        global stored *first_pixel = output + ((long)image * g.pixels + pixel) * g.channels + channel;
+        UNROLLED for (long i = 0; i < LANES; i++)
+            if (pixel + i < g.pixels) store_or_stream(g.streams, first_pixel + i * g.channels, square[i]);
     }
 }

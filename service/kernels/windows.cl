@@ -5,7 +5,7 @@
 // LEAD         how far into an aligned vector a tile's first tap lies
 // ROWS         output rows in a tile
 // COLUMNS      output vectors in a row of a tile
-// COUNT_TAPS   whether the divisor differs between windows
+// DIVISOR      of an average, or 0 if it differs between windows
 //
 // No tile shape changes the order in which taps are reduced, so none changes a result.
 
@@ -15,12 +15,12 @@ typedef struct {
 } extent;
 
 typedef struct {
-    long size;
+    int size;
     extent z, y, x;
     int slabs, channels;
-    int vectors, tiles;  // across the channels, and across a row
-    int rows;            // output rows for each work-item
-    int divisor;
+    int rows;                             // of output, for each work-item
+    radix vectors, tiles, bands, depths;  // how a slab's output is divided
+    int streams;
 } windows;
 
 // Where a column of tiles lies: `z` and `x` are output coordinates.
@@ -71,24 +71,27 @@ INLINE operand pick(const operand span[SPAN], int offset) {
 INLINE void reduce_line(global const stored *input, windows g, rules r, site s, int z, int y,
                         partial reduced[COLUMNS]) {
     int width = IS_BELOW(y, g.y.length) && (KD == 1 || IS_BELOW(z, g.z.length)) ? g.x.length : 0;
-    uint row = ((uint)z * g.y.length + y) * g.x.length;
-    int x = s.x * SW - g.x.padding;
-    long slab = (long)s.slab * (g.z.length * g.y.length * g.x.length * g.channels);
+    int x = s.x * SW - g.x.padding, channels = ALONG_WIDTH ? 1 : g.channels;
+    uint position = ((uint)z * g.y.length + y) * g.x.length + x;
+    int at = ((uint)s.slab * g.z.length * g.y.length * g.x.length + position) * channels + s.channel;
 
     operand span[SPAN];
     UNROLLED for (int i = 0; i < SPAN; i++) {
 #if ALONG_WIDTH
-        bits cells = load_from_row(input, g.size, slab + (int)row, x - LEAD + i * LANES, width, PADDING(r));
+        int offset = i * LANES - LEAD;
+        bits cells = load_from_row(input, g.size, (long)at + offset, x + offset, width, PADDING(r));
 #else
-        int at = (row + x + i) * g.channels + s.channel;
-        bits cells = load_or(IS_BELOW(x + i, width), input + slab + at, PADDING(r));
+        bits cells = load_or(IS_BELOW(x + i, width), input + (int)(at + (uint)i * channels), PADDING(r));
 #endif
+        // Once for each vector, and a tile further down.
+        if (ALONG_WIDTH ? i < COLUMNS * SW : i >= SPAN - COLUMNS * SW)
+            PREFETCH(input + at + (i * STEP + ROWS * SH * g.x.length) * channels + PREFETCH_BYTES / BYTES);
         span[i] = decode(cells, r);
     }
     UNROLLED for (int c = 0; c < COLUMNS; c++) {
         UNROLLED for (int k = 0; k < KW; k++) {
             int offset = c * STEP * SW + k * DW;
-            partial next = tap(pick(span, LEAD + offset), row + AS(uint, x + offset + COLUMN_LANES * SW));
+            partial next = tap(pick(span, LEAD + offset), position + AS(uint, offset + COLUMN_LANES * SW));
             reduced[c] = k ? merge(reduced[c], next, r) : next;
         }
     }
@@ -114,16 +117,15 @@ INLINE void reduce_row(global const stored *input, windows g, rules r, site s, i
 INLINE void emit_window(results to, windows g, rules r, site s, int y, int x, partial p, int room) {
     int front = s.z * SD - g.z.padding, top = y * SH - g.y.padding;
     ints left = (x + COLUMN_LANES) * SW - g.x.padding;
-#if COUNT_TAPS
-    ints divisor = max(COUNTED(g.z, front, KD, DD) * COUNTED(g.y, top, KH, DH) * COUNTED(g.x, left, KW, DW), 1);
+#if DIVISOR
+    ints divisor = (ints)(DIVISOR);
 #else
-    ints divisor = (ints)(g.divisor);
+    ints divisor = max(COUNTED(g.z, front, KD, DD) * COUNTED(g.y, top, KH, DH) * COUNTED(g.x, left, KW, DW), 1);
 #endif
     ints first_tap = (FIRST_TAP(front, DD) * g.y.length + FIRST_TAP(top, DH)) * g.x.length + FIRST_TAP(left, DW);
-    long slab = (long)s.slab * (g.z.outputs * g.y.outputs * g.x.outputs * g.channels);
-    int at = ((s.z * g.y.outputs + y) * g.x.outputs + x) * g.channels + s.channel;
+    int at = (((s.slab * g.z.outputs + s.z) * g.y.outputs + y) * g.x.outputs + x) * (ALONG_WIDTH ? 1 : g.channels) + s.channel;
     int count = ALONG_WIDTH && !ALIGNED ? g.x.outputs - x + room : LANES;
-    emit(to, slab + at, count, p, CONVERT(COUNT, divisor), r, s.slab, AS(uint, first_tap),
+    emit(to, at, count, p, CONVERT(COUNT, divisor), r, s.slab, AS(uint, first_tap),
          AS(uint, s.channel + CHANNEL_LANES));
 }
 

@@ -7,7 +7,8 @@ from poolhouse.errors import InvalidRequest
 
 from ..jobs import Job, PoolJob, RegionJob, UnpoolJob
 from .cells import plan_cells
-from .parts import Plan, Target
+from .parts import LARGEST_FAST_WALK, Plan, Target
+from .planes import plan_planes, suits_planes
 from .regions import plan_regions
 from .unpooling import plan_unpooling
 from .windows import plan_windows
@@ -28,4 +29,10 @@ def plan(job: Job, target: Target, *, turned: Collection[int] = (), lasting: Col
 def _plan_by_shape(job: PoolJob | UnpoolJob, target: Target) -> Plan:
     if isinstance(job, UnpoolJob):
         return plan_unpooling(job, target)
-    return plan_windows(job, target) or plan_cells(job, target)
+    if fixed := plan_windows(job, target):
+        return fixed
+    general = plan_cells(job, target)
+    if not job.is_global or job.maps.size >= LARGEST_FAST_WALK or job.divisor > max(job.maps.plane, 8192):
+        return general
+    tiny = plan_planes(job, target)
+    return tiny.beside(general) if suits_planes(job, target) else general.beside(tiny)

@@ -1,4 +1,4 @@
-"""The general walk, and global pooling of tiny planes. Their shape decides a sum's order, so none is tuned."""
+"""The general walk. How it shares out a window decides a sum's order, so it is not tuned."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from poolhouse.tensor_schema import FLOATS
 
 from ..jobs import PoolJob
 from ..jobs.geometry import Axis, ceil_div
-from ..launches import Launch, LocalMemory, Program
+from ..launches import Launch, Program
 from .parts import (
     CPU_LANES,
     Plan,
@@ -22,7 +22,6 @@ from .parts import (
 from .structs import pack
 
 _PLAIN_RUN = 64  # as in cells.cl
-_PLANES_GROUP = 64
 _LARGEST_PARTIAL = 16  # bytes in a lane
 
 
@@ -40,23 +39,19 @@ def plan_cells(job: PoolJob, target: Target) -> Plan:
     if job.is_global:
         job = job._replace(axes=(Axis(), Axis(), Axis(maps.plane, 1, 0)))
     x, group = job.axes[2], target.group_sizes(256)[0]
-    lanes = min(target.channel_lanes(maps, maps.inner), 8 if on_gpu else CPU_LANES)
+    lanes = min(target.channel_lanes(maps, maps.inner), 4 if on_gpu else CPU_LANES)
     shapes = [(lanes, False)] + ([(CPU_LANES, True)] if maps.inner == 1 and not on_gpu and x.dilation == 1 else [])
     sums = [False, True] if job.mode == "avg" and maps.dtype not in FLOATS else [False]
     programs = {
-        (along, long): reduction_program(job, target, "cells", LANES=n, GROUP=group, ALONG_WIDTH=along, LONG_SUMS=long)
+        (along, long): reduction_program(
+            job, target, "cells", LANES=n, GROUP=group, ALONG_WIDTH=along, LONG_SUMS=long, IN_FLIGHT=4
+        )
         for n, along in shapes
         for long in sums
     }
     spares = tuple(programs.values())
     counted = max(job.divisor, math.prod(axis.taps or axis.most_taps for axis in job.axes))
     long_sums = sums[-1] and counted >= 1 << (29 - 8 * maps.itemsize)
-
-    if on_gpu and maps.inner == 1 and all(axis.outputs == 1 for axis in job.axes) and not job.axes[2].taps:
-        tiny = reduction_program(job, target, "planes", LANES=1, GROUP=_PLANES_GROUP)
-        spares += (tiny,)
-        if _suits_planes(job, target) and not long_sums:
-            return Plan((_planes(job, tiny),), spares)
 
     along = len(shapes) > 1 and x.most_taps >= 6
     lanes = CPU_LANES if along else lanes
@@ -72,21 +67,6 @@ def plan_cells(job: PoolJob, target: Target) -> Plan:
     joining = sharing._replace(team_x=min(floor_power_of_two(sharing.parts), group), team_y=1)
     launches.append(_launch(job, program, "join", joining, vectors, group))
     return Plan(tuple(launches), spares, {"parts": cells * sharing.parts * lanes * _LARGEST_PARTIAL})
-
-
-def _suits_planes(job: PoolJob, target: Target) -> bool:
-    size = job.maps.plane * job.maps.itemsize
-    # Neighbouring work-items read a plane apart, so some sizes would queue on a few memory banks.
-    return job.maps.plane <= 128 and size % 32 > 0 and size * _PLANES_GROUP <= target.device.local_memory
-
-
-def _planes(job: PoolJob, program: Program) -> Launch:
-    maps = job.maps
-    staged = LocalMemory(maps.plane * maps.itemsize * _PLANES_GROUP)
-    geometry = pack("planes", count=maps.slabs, taps=maps.plane, divisor=job.divisor or maps.plane)
-    arguments = staged, geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
-    groups = ceil_div(maps.slabs, _PLANES_GROUP)
-    return Launch(program, "pool_planes", groups, _PLANES_GROUP, ("input0", "output", "indices", *arguments))
 
 
 def _share_on_gpu(job: PoolJob, target: Target, cells: int, vectors: int, group: int) -> _Sharing:

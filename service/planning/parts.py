@@ -16,7 +16,8 @@ from .structs import pack
 
 CPU_LANES = 16
 GPU_VECTOR_BYTES = 16
-LARGEST_FAST_WALK = 2**30  # fast walks count in 32 bits
+LARGEST_FAST_WALK = 2**31 - 2**26  # fast walks count in 32 bits, with room for tiles that overhang
+_CACHE_LINE, _WORTH_STREAMING = 64, 8 << 20  # bytes
 
 Knobs: TypeAlias = Mapping[str, int]
 
@@ -45,11 +46,7 @@ class Target:
         if not self.device.is_gpu:
             return (1,)
         return options(
-            min(default, floor_power_of_two(self.device.largest_group)),
-            64,
-            128,
-            256,
-            most=self.device.largest_group,
+            min(default, floor_power_of_two(self.device.largest_group)), 64, 128, 256, most=self.device.largest_group
         )
 
     @property
@@ -63,9 +60,12 @@ class Target:
     def channel_lanes(self, maps: Maps, channels: int) -> int:
         """A GPU's vectors must be aligned. A CPU's only have to fit."""
         return min(
-            self.widest_lanes(maps),
-            channels & -channels if self.device.is_gpu else floor_power_of_two(channels),
+            self.widest_lanes(maps), channels & -channels if self.device.is_gpu else floor_power_of_two(channels)
         )
+
+    def streams(self, output_bytes: int, row_bytes: int) -> bool:
+        """Whether to write past a CPU's caches. That is far slower unless it fills whole lines."""
+        return not self.device.is_gpu and output_bytes >= _WORTH_STREAMING and row_bytes % _CACHE_LINE == 0
 
     def program(self, files: str, dtype: str, *flags: str, **defines: int | str) -> Program:
         """Every define is a number or a name of ours, so no text from a request reaches the compiler."""
@@ -92,6 +92,10 @@ class Plan(NamedTuple):
     def programs(self) -> list[Program]:
         return [*(launch.program for launch in self.launches), *self.spares]
 
+    def beside(self, other: "Plan") -> "Plan":
+        """This plan, for an image size that does not suit the other."""
+        return self._replace(spares=(*self.spares, *other.programs))
+
 
 def turned_copy(index: int) -> str:
     return f"input{index} channels-last"
@@ -110,7 +114,7 @@ def launch_items(program: Program, kernel: str, items: int, group: int, *argumen
 
 
 def reduction_program(job: PoolJob, target: Target, walk: str, **defines: int) -> Program:
-    flags = [f"REDUCE_{'argmax' if job.index_scope else job.mode}"]
+    flags = [f"REDUCE_{job.reduction}"]
     if job.mode == "lp":
         defines["POWER"] = int(job.power) if job.power in (1, 2) else 0
         if job.power < 1 and target.device.has_double:  # the root magnifies the sum's error by 1 / p

@@ -13,10 +13,9 @@ from ..jobs.geometry import ceil_div
 from ..jobs.regions import Binning, Boxes, Level
 from ..jobs.specs import Maps
 from ..launches import Launch, LocalMemory, Program
-from .parts import Plan, Target, Tunable, launch_items, options, rules, turned_copy
+from .parts import Knobs, Plan, Target, Tunable, launch_items, options, rules, turned_copy
 from .structs import layout, pack
 
-_MOST_BINS_IN_GROUP = 64
 _MOST_COMPILED_SAMPLES = 3
 _WORTH_SORTING = 256  # boxes
 
@@ -24,7 +23,7 @@ _WORTH_SORTING = 256  # boxes
 class _Walk(NamedTuple):
     program: Program
     tunable: Tunable
-    group: int
+    knobs: Knobs
     groups_per_box: int
     arguments: tuple[LocalMemory, bytes, bytes]
 
@@ -35,7 +34,8 @@ def plan_regions(job: RegionJob, target: Target, turned: Collection[int], lastin
     for index, level in enumerate(job.levels):
         maps, source, boxes = level.maps, f"input{index}", f"boxes{index}"
         rows = np.flatnonzero(job.boxes.levels == index)
-        walk = _walk(level, job.binning, target, planar=maps.inner != maps.channels)
+        streams = maps.channels_last and target.streams(job.output.nbytes, maps.channels * maps.itemsize)
+        walk = _walk(level, job.binning, target, planar=maps.inner != maps.channels, streams=streams)
         spares.append(walk.program)
         if maps.inner != maps.channels:
             turn, by_pixel = _turn(maps, target, index), _walk(level, job.binning, target, planar=False)
@@ -50,7 +50,7 @@ def plan_regions(job: RegionJob, target: Target, turned: Collection[int], lastin
             uploads[boxes], tunable = _box_records(job.boxes, rows, level), walk.tunable
             arguments = (source, boxes, "output", *walk.arguments)
             launches.append(
-                Launch(walk.program, "pool_regions", len(rows) * walk.groups_per_box, walk.group, arguments)
+                Launch(walk.program, "pool_regions", len(rows) * walk.groups_per_box, walk.knobs["group"], arguments)
             )
     return Plan(tuple(launches), tuple(spares), scratch, uploads, tunable)
 
@@ -61,8 +61,8 @@ def _real(maps: Maps) -> str:
 
 def _box_records(boxes: Boxes, rows: np.ndarray[tuple[int, ...], np.dtype[np.intp]], level: Level) -> Bytes:
     if len(rows) >= _WORTH_SORTING:  # top to bottom in each image, so that neighbours share the cache
-        height = level.maps.spatial[0] / level.scale
-        rows = rows[np.argsort(boxes.images[rows] * 4 * height + boxes.corners[1, rows] + boxes.corners[3, rows])]
+        middles = (boxes.corners[1] + boxes.corners[3]) * (level.scale / 2 / level.maps.spatial[0])
+        rows = rows[np.argsort((boxes.images + middles)[rows])]
     records = np.empty(len(rows), layout("box", _real(level.maps)))
     records["x1"], records["y1"], records["x2"], records["y2"] = boxes.corners.take(rows, axis=1)
     records["image"], records["row"] = boxes.images[rows], rows
@@ -85,40 +85,45 @@ def _turn(maps: Maps, target: Target, index: int) -> Launch:
         pixels=maps.plane,
         vectors=vectors,
         run=run,
+        streams=target.streams(maps.size * maps.itemsize, lanes * maps.itemsize),
     )
     program = target.program("transpose", f"int{8 * maps.itemsize}", LANES=lanes, GROUP=group)
     items = maps.batch * ceil_div(maps.plane, lanes * run * patch) * patch * vectors
     return launch_items(program, "transpose", items, group, f"input{index}", turned_copy(index), geometry)
 
 
+def _choices(target: Target, form: str, aligns: bool, vectors: int) -> dict[str, tuple[int, ...]]:
+    if not target.device.is_gpu:
+        at_once = options(4 if form == "planar" else 16, 1, 2, 4, 8, most=vectors)
+        return {"vectors": at_once, "across": (8, 2, 4), "in_flight": (1,), "bins": (64,), "group": (1,)}
+    # Small groups of bins even out the load. All of a box's bins together give the longest writes.
+    whole_box = form == "planar" or (form == "turned" and aligns)
+    return {
+        "vectors": options((4 if aligns else 2) if form == "planar" else 1, 1, 2, 4, most=vectors),
+        "across": options(4 if form == "planar" and not aligns else 16 if whole_box else 32, 4, 8, 16, 32),
+        "in_flight": (1,) if aligns else options(8 if form == "turned" else 4, 2, 4, 8),
+        "bins": options(64 if whole_box else 8, 8, 16, 64),
+        "group": target.group_sizes(256 if aligns == whole_box else 128),
+    }
+
+
 @lru_cache(maxsize=256)
-def _walk(level: Level, binning: Binning, target: Target, *, planar: bool) -> _Walk:
-    maps, on_gpu, aligns = level.maps, target.device.is_gpu, binning.convention == "align"
+def _walk(level: Level, binning: Binning, target: Target, *, planar: bool, streams: bool = False) -> _Walk:
+    maps, aligns = level.maps, binning.convention == "align"
     operator = "roi_align" if aligns else "roi_pool"
     lanes = 1 if planar else target.channel_lanes(maps, maps.channels)
     vectors, turns_output = (
         ceil_div(maps.channels, lanes),
         not planar and not maps.channels_last and maps.channels > 1,
     )
-    tunable = Tunable(
-        f"{operator}{'-planar' if planar else '-turned' if turns_output else ''} {maps.dtype}x{lanes}",
-        {
-            "vectors": options(
-                4 if planar else 1 if on_gpu else 8, 1, 2, 4, 8, 16, most=min(vectors, 4 if on_gpu else 16)
-            ),
-            "across": options(8, 4, 16, 32, 64),
-            "in_flight": options(4 if on_gpu and not aligns else 1, 2, 4, 8, most=8 if on_gpu and not aligns else 1),
-            "group": target.group_sizes(128),
-        },
-    )
+    form = "planar" if planar else "turned" if turns_output else "plain"
+    tunable = Tunable(f"{operator}-{form} {maps.dtype}x{lanes}", _choices(target, form, aligns, vectors))
     knobs = target.knobs(tunable)
     bins = binning.bins[0] * binning.bins[1]
-    chunk = ceil_div(bins, ceil_div(bins, _MOST_BINS_IN_GROUP))
+    chunk = ceil_div(bins, ceil_div(bins, knobs["bins"]))
     tile_row = chunk * knobs["vectors"] * lanes * maps.itemsize
     across = min(
-        knobs["across"],
-        ceil_div(vectors, knobs["vectors"]),
-        max(target.device.local_memory // 2 // tile_row, 1),
+        knobs["across"], ceil_div(vectors, knobs["vectors"]), max(target.device.local_memory // 2 // tile_row, 1)
     )
     program = target.program(
         f"reductions boxes {operator} regions",
@@ -134,6 +139,7 @@ def _walk(level: Level, binning: Binning, target: Target, *, planar: bool) -> _W
         ACL_BINS=binning.convention == "acl",
         SAMPLES=binning.samples if binning.samples <= _MOST_COMPILED_SAMPLES else 0,
     )
+    slices, chunks = ceil_div(maps.channels, across * knobs["vectors"] * lanes), ceil_div(bins, chunk)
     geometry = pack(
         "regions",
         _real(maps),
@@ -145,9 +151,11 @@ def _walk(level: Level, binning: Binning, target: Target, *, planar: bool) -> _W
         bins_y=binning.bins[0],
         bins_x=binning.bins[1],
         samples=binning.samples,
+        streams=streams,
         across=across,
         chunk=chunk,
+        slices=slices,
+        chunks=chunks,
     )
-    groups = ceil_div(maps.channels, across * knobs["vectors"] * lanes) * ceil_div(bins, chunk)
     tile = LocalMemory(across * tile_row if turns_output else 16)
-    return _Walk(program, tunable, knobs["group"], groups, (tile, geometry, rules(binning.quantization)))
+    return _Walk(program, tunable, knobs, slices * chunks, (tile, geometry, rules(binning.quantization)))

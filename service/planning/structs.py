@@ -24,10 +24,13 @@ def layout(struct: str, real: str = "float32") -> np.dtype[Any]:
 
 
 def pack(struct: str, real: str = "float32", /, **fields: Any) -> bytes:
-    """Nested structs are given as dicts."""
+    """Nested structs are given as dicts, and a `radix` as just its size."""
     dtype = layout(struct, real)
     return np.array(_in_order(dtype, fields), dtype).tobytes()
 
 
 def _in_order(dtype: np.dtype[Any], value: Any) -> Any:
-    return tuple(_in_order(dtype[name], value[name]) for name in dtype.names) if dtype.names else value
+    if dtype.names == ("size", "magic", "shift"):
+        shift = (value - 1).bit_length()
+        return value, ((1 << shift) - value << 32) // value + 1, shift
+    return tuple([_in_order(dtype[name], value[name]) for name in dtype.names]) if dtype.names else value

@@ -7,7 +7,7 @@ import numpy as np
 from ..jobs import UnpoolJob
 from ..jobs.geometry import ceil_div
 from ..launches import Program
-from .parts import LARGEST_FAST_WALK, Plan, Target, Tunable, launch_items, numbering, options
+from .parts import LARGEST_FAST_WALK, Plan, Target, Tunable, floor_power_of_two, launch_items, numbering, options
 from .structs import pack
 
 _INDEX_TYPES = {"uint32": "uint", "int32": "int", "int64": "long"}
@@ -25,7 +25,7 @@ def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
             for axis in job.axes[3 - len(maps.spatial) :]
         )
     )
-    if choices > 64 or padded >= 4 * LARGEST_FAST_WALK or padded // maps.slabs >= LARGEST_FAST_WALK:
+    if choices > 64 or padded >= LARGEST_FAST_WALK:
         return general
     if maps.inner > 1:
         return _place(job, target, target.channel_lanes(maps, maps.inner), general)
@@ -37,8 +37,7 @@ def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
         return narrow
     assert wide.tunable
     lanes = target.knobs(wide.tunable)["lanes"]
-    chosen, spare = (wide, narrow) if x.length % lanes == x.outputs % lanes == 0 else (narrow, wide)
-    return chosen._replace(spares=(spare.launches[0].program,))
+    return wide.beside(narrow) if x.length % lanes == x.outputs % (lanes * x.stride) == 0 else narrow.beside(wide)
 
 
 def _program(job: UnpoolJob, target: Target, walk: str, **defines: int) -> Program:
@@ -50,12 +49,10 @@ def _program(job: UnpoolJob, target: Target, walk: str, **defines: int) -> Progr
 def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     maps, along_width = job.maps, job.maps.inner == 1
     window = " ".join(f"{axis.taps}/{axis.stride}" for axis in job.axes)
+    woven = job.axes[2].stride if along_width and target.device.is_gpu else 1
     tunable = Tunable(
         f"place{'-rows' if along_width else ''} {maps.itemsize}x{widest} {job.index_dtype} {window}",
-        {
-            "lanes": options(min(widest, 4) if target.device.is_gpu else widest, 2, 4, 8, most=widest),
-            "group": target.group_sizes(128),
-        },
+        {"lanes": options(floor_power_of_two(widest // woven), 2, 4, 8, most=widest), "group": target.group_sizes(128)},
     )
     knobs = target.knobs(tunable)
     lanes, group = knobs["lanes"], knobs["group"]
@@ -64,18 +61,11 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     for letter, name, axis in zip("DHW", "zyx", job.axes, strict=True):
         defines |= {f"K{letter}": axis.taps, f"S{letter}": axis.stride}
         blocks = max(axis.length, ceil_div(axis.outputs + axis.before, axis.stride))
-        reaches[name] = {
-            "length": axis.length,
-            "outputs": axis.outputs,
-            "padding": axis.before,
-            "blocks": blocks,
-        }
+        reaches[name] = {"length": axis.length, "outputs": axis.outputs, "padding": axis.before, "blocks": blocks}
     lines = maps.slabs * reaches["z"]["blocks"] * reaches["y"]["blocks"]
-    tiles, vectors = (
-        ceil_div(reaches["x"]["blocks"], lanes if along_width else 1),
-        ceil_div(maps.inner, lanes),
-    )
+    tiles, vectors = (ceil_div(reaches["x"]["blocks"], lanes if along_width else 1), ceil_div(maps.inner, lanes))
     rows = ceil_div(lines, 2 * target.saturating_items)
+    row = math.gcd(job.axes[2].outputs, job.axes[2].before) if along_width else maps.inner
     geometry = pack(
         "blocks",
         size=maps.size,
@@ -85,6 +75,7 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
         tiles=tiles,
         rows=rows,
         zero=job.output.zero_point or 0,
+        streams=target.streams(job.output.nbytes, row * maps.itemsize),
         **reaches,
     )
     program = _program(job, target, "place", LANES=lanes, GROUP=group, ALONG_WIDTH=along_width, **defines)

@@ -26,8 +26,7 @@ _WORTH_A_THREAD = 1 << 14  # elements
 
 def plan_windows(job: PoolJob, target: Target) -> Plan | None:
     """None if only the general walk can take the job."""
-    slab = max(job.maps.size, job.output.size) // job.maps.slabs
-    if not job.has_small_window or slab >= LARGEST_FAST_WALK or job.output.size >= 2 * LARGEST_FAST_WALK:
+    if not job.has_small_window or max(job.maps.size, job.output.size) >= LARGEST_FAST_WALK:
         return None
     return _plan_slide(job, target) if target.device.is_gpu else _plan_sweep(job, target)
 
@@ -38,7 +37,7 @@ def _reused_rows(y: Axis) -> int:
 
 def _key(job: PoolJob, walk: str, lanes: int) -> str:
     window = " ".join(f"{axis.taps}/{axis.stride}/{axis.dilation}" for axis in job.axes)
-    return f"{walk} {job.maps.dtype}x{lanes} {'argmax' if job.index_scope else job.mode} {window}"
+    return f"{walk} {job.maps.dtype}x{lanes} {job.reduction} {window}"
 
 
 def _program(job: PoolJob, target: Target, walk: str, knobs: Knobs, **defines: int) -> Program:
@@ -53,7 +52,7 @@ def _program(job: PoolJob, target: Target, walk: str, knobs: Knobs, **defines: i
         COLUMNS=knobs["columns"],
         GROUP=knobs.get("group", 1),
         ALONG_WIDTH=job.maps.inner == 1,
-        COUNT_TAPS=job.mode in ("avg", "l2") and not job.divisor,
+        DIVISOR=job.divisor if job.mode in ("avg", "l2") else 1,
         **defines,
     )
 
@@ -63,13 +62,13 @@ def _tiles_and_vectors(job: PoolJob, knobs: Knobs) -> tuple[int, int]:
     return ceil_div(job.axes[2].outputs, step * knobs["columns"]), ceil_div(job.maps.inner, knobs["lanes"])
 
 
-def _launch(job: PoolJob, program: Program, knobs: Knobs, items: int, rows: int) -> Launch:
+def _launch(job: PoolJob, target: Target, program: Program, knobs: Knobs, items: int, rows: int) -> Launch:
     tiles, vectors = _tiles_and_vectors(job, knobs)
     extents = {
         name: {"length": axis.length, "outputs": axis.outputs, "padding": axis.before} | counted_range(job, i)
         for i, (name, axis) in enumerate(zip("zyx", job.axes, strict=True))
     }
-    maps = job.maps
+    maps, row = job.maps, job.maps.inner if job.maps.inner > 1 else job.axes[2].outputs
     geometry = pack(
         "windows",
         size=maps.size,
@@ -78,7 +77,9 @@ def _launch(job: PoolJob, program: Program, knobs: Knobs, items: int, rows: int)
         vectors=vectors,
         tiles=tiles,
         rows=rows,
-        divisor=job.divisor,
+        bands=ceil_div(job.axes[1].outputs, rows),
+        depths=job.axes[0].outputs,
+        streams=target.streams(job.output.nbytes, row * maps.itemsize),
         **extents,
     )
     arguments = geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
@@ -90,7 +91,7 @@ def _launch(job: PoolJob, program: Program, knobs: Knobs, items: int, rows: int)
 def _stacked(job: PoolJob) -> PoolJob:
     """Sequences as the rows of one image, so that a work-item can take several."""
     z, y, x = job.axes
-    if (z, y) != (Axis(), Axis()) or job.index_scope or max(job.maps.size, job.output.size) >= LARGEST_FAST_WALK:
+    if (z, y) != (Axis(), Axis()) or job.index_scope:
         return job
     rows = job.maps.slabs
     maps = job.maps._replace(batch=1, channels=job.maps.inner, spatial=(rows, x.length))
@@ -114,36 +115,36 @@ def _plan_slide(job: PoolJob, target: Target) -> Plan:
     assert wide.tunable
     lanes = target.knobs(wide.tunable)["lanes"]
     fits = x.length % lanes == x.outputs % lanes == 0 and x.before == usual.before
-    chosen, spare = (wide, narrow) if fits else (narrow, wide)
-    return chosen._replace(spares=(spare.launches[0].program,))
+    return wide.beside(narrow) if fits else narrow.beside(wide)
+
+
+def _slide_choices(job: PoolJob, target: Target, widest: int) -> Tunable:
+    """The defaults are what measured best on NVIDIA's Hopper."""
+    _, y, x = job.axes
+    along_width, reused, itemsize = job.maps.inner == 1, _reused_rows(y), job.maps.itemsize
+    words = y.taps * (2 if job.index_scope or job.mode == "lp" else 1)  # in each lane
+    lanes = min(widest, max(8 // itemsize, 4) if reused else widest, floor_power_of_two(_REGISTERS // words))
+    if along_width:
+        lanes = min(lanes, floor_power_of_two(32 // x.stride))
+    shares_columns = x.dilation == 1 and x.taps > x.stride and not along_width and 2 * lanes * words <= _REGISTERS
+    if reused:
+        rows, band = (4, 32 // itemsize * (1 if along_width else 2)) if y.stride == 1 else (2, 16 // itemsize)
+        rows = 2 if lanes == 1 else rows
+    else:  # enough rows for 32 bytes in flight
+        rows, band = floor_power_of_two(32 // (lanes * itemsize * x.stride * y.taps)), 1
+    choices = {
+        "lanes": options(lanes, 2, 4, 8, 16, most=widest),
+        "columns": options(2 if shares_columns else 1, 1, 2, 4),
+        "rows": options(rows, 1, 2, 4, 8, most=8 if y.taps <= 3 else 4 if y.taps <= 7 else 2),
+        "band": options(max(band, 2 * reused), 1, 4, 8, 16, 32, 64),
+        "group": target.group_sizes(128),
+    }
+    return Tunable(_key(job, "slide-rows" if along_width else "slide", widest), choices)
 
 
 def _slide(job: PoolJob, target: Target, widest: int, padding: int) -> Plan:
-    z, y, x = job.axes
-    along_width, reused = job.maps.inner == 1, _reused_rows(y)
-    words = y.taps * (2 if job.index_scope or job.mode == "lp" else 1)
-    lanes = min(widest, floor_power_of_two(_REGISTERS // words))
-    if along_width:
-        lanes = min(lanes, floor_power_of_two(32 // x.stride))
-    overlaps = x.dilation == 1 and x.taps > x.stride and not along_width
-    loaded_bytes = lanes * job.maps.itemsize * x.stride * (y.taps - reused)
-    tunable = Tunable(
-        _key(job, "slide-rows" if along_width else "slide", widest),
-        {
-            "lanes": options(lanes, 2, 4, 8, 16, most=widest),
-            "columns": options(2 if overlaps and 2 * lanes * words <= _REGISTERS else 1, 1, 2, 4),
-            "rows": options(
-                floor_power_of_two(32 // loaded_bytes),
-                1,
-                2,
-                4,
-                8,
-                most=max(16 // y.taps, 4 if y.taps <= 9 else 1, 8 * (y.taps <= 3)),
-            ),
-            "band": options(16 if reused else 1, 1, 4, 8, 16, 32, 64),
-            "group": target.group_sizes(128),
-        },
-    )
+    z, y, _ = job.axes
+    tunable = _slide_choices(job, target, widest)
     knobs = target.knobs(tunable)
     tiles, vectors = _tiles_and_vectors(job, knobs)
     strips = job.maps.slabs * z.outputs * tiles * vectors
@@ -151,7 +152,7 @@ def _slide(job: PoolJob, target: Target, widest: int, padding: int) -> Plan:
     bands = max(ceil_div(y.outputs, knobs["band"]), ceil_div(target.saturating_items, strips))
     rows = ceil_div(ceil_div(y.outputs, bands), knobs["rows"]) * knobs["rows"]
     program = _program(job, target, "slide", knobs, LEAD=-padding % knobs["lanes"])
-    return Plan((_launch(job, program, knobs, strips * ceil_div(y.outputs, rows), rows),), tunable=tunable)
+    return Plan((_launch(job, target, program, knobs, strips * ceil_div(y.outputs, rows), rows),), tunable=tunable)
 
 
 def _plan_sweep(job: PoolJob, target: Target) -> Plan:
@@ -164,7 +165,7 @@ def _plan_sweep(job: PoolJob, target: Target) -> Plan:
         {
             "lanes": options(widest, 8, most=widest),
             "columns": options(1, 2, 4),
-            "rows": options(1, 2, 4),
+            "rows": options(4 if reused and y.stride == 1 and y.taps <= 5 else 1, 1, 2, 4),
             "strip": options(_STRIP_BYTES, 1 << 14, 1 << 16, 1 << 18),
         },
     )
@@ -176,4 +177,4 @@ def _plan_sweep(job: PoolJob, target: Target) -> Plan:
     rows = max(ceil_div(lines * strips, threads), 2 * reused)
     rows = min(rows - rows % y.outputs if rows > y.outputs else rows, lines)
     program = _program(job, target, "sweep", knobs, LEAD=0, STRIP=strip)
-    return Plan((_launch(job, program, knobs, strips * ceil_div(lines, rows), rows),), tunable=tunable)
+    return Plan((_launch(job, target, program, knobs, strips * ceil_div(lines, rows), rows),), tunable=tunable)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from .faults import DeviceFault, translated_errors
 from .programs import Kernels, Programs
 
 _MOST_IDLE_HOST_BYTES = 2 << 30
+_COMPLETE = cl.command_execution_status.COMPLETE
 _SPIN_SECONDS = 40e-6  # about what the shortest sleep costs
 
 _stranded: list["Batch"] = []  # unfinished commands may still write to their buffers, so those stay
@@ -81,8 +82,8 @@ class Device:
             try:
                 yield batch
             finally:
-                if batch.drain():
-                    self._queues.append(queue)
+                batch.drain()
+                self._queues.append(queue)
 
     def self_test(self) -> None:
         with translated_errors():
@@ -145,20 +146,22 @@ class Batch:
         if self._pending:
             self._wait(self._pending[-1])
             for event in self._pending:
-                if (status := event.command_execution_status) != cl.command_execution_status.COMPLETE:
+                if (status := event.command_execution_status) != _COMPLETE:
                     raise DeviceFault(f"a command ended with status {status}")
             self._pending.clear()
 
-    def drain(self) -> bool:
-        """Whether the queue is empty, and so fit for reuse."""
+    def drain(self) -> None:
+        """Finishes a batch that its caller may have left early. A fault outranks the caller's own error."""
         try:
-            if self._pending and not self._overdue:
-                self._wait(self._pending[-1])
-        except (cl.Error, DeviceFault):
-            pass
-        if self._overdue:
-            _stranded.append(self)
-        return not self._pending
+            self.finish()
+        finally:
+            if self._pending and self._may_be_running():
+                _stranded.append(self)
+
+    def _may_be_running(self) -> bool:
+        with suppress(cl.Error):
+            return any(event.command_execution_status > _COMPLETE for event in self._pending)
+        return True
 
     def seconds(self) -> dict[str, float]:
         """The device's own account of each phase, from its first command's start to its last one's end."""
@@ -178,9 +181,9 @@ class Batch:
         # OpenCL's wait has no timeout, and NVIDIA's spins a core.
         self._queue.flush()
         start = time.perf_counter()
-        while event.command_execution_status > cl.command_execution_status.COMPLETE:
+        while event.command_execution_status > _COMPLETE:
             waited = time.perf_counter() - start
-            if waited > self._deadline:
+            if waited > self._deadline or self._overdue:
                 self._overdue = True
                 raise DeviceFault(f"a command ran past the deadline of {self._deadline} s")
             if waited > _SPIN_SECONDS or not self._device.info.is_gpu:

@@ -94,11 +94,7 @@ def _add_operator(app: FastAPI, schema: type[schemas.Request], settings: ServerS
 
     tag = "resident tensors" if name == "put" else "operators"
     app.post(
-        schema.route,
-        name=name,
-        description=schema.__doc__,
-        tags=[tag],
-        openapi_extra=description.operation(schema),
+        schema.route, name=name, description=schema.__doc__, tags=[tag], openapi_extra=description.operation(schema)
     )(operate)
 
 

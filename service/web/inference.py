@@ -162,11 +162,7 @@ class InferenceDialect:
             assert tensor.dtype
             assert tensor.data is not None
             parameters = {} if tensor.scale is None else {"scale": tensor.scale, "zero_point": tensor.zero_point}
-            output: dict[str, Any] = {
-                "name": name,
-                "datatype": _DATATYPES[tensor.dtype],
-                "shape": tensor.shape,
-            }
+            output: dict[str, Any] = {"name": name, "datatype": _DATATYPES[tensor.dtype], "shape": tensor.shape}
             if is_binary:
                 parameters["binary_data_size"] = tensor.data.size
                 binary.append(tensor.data.data)

@@ -18,9 +18,7 @@ JSON = "application/json"
 
 def too_deep(settings: ServerSettings, field: str | None = None) -> TooLarge:
     return TooLarge(
-        f"arrays and maps nest deeper than max_nesting, {settings.max_nesting}",
-        field=field,
-        code="max_nesting",
+        f"arrays and maps nest deeper than max_nesting, {settings.max_nesting}", field=field, code="max_nesting"
     )
 
 

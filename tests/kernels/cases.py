@@ -73,8 +73,13 @@ WINDOWS = [
     Case("lp_pool", "float32", 0, _window(2, p=2, ceil_mode=True)),
 ]
 
-CELLS = [
+GLOBAL = [
     Case("adaptive_avg_pool", "float32", 0, {"output_size": 1}),
+    Case("adaptive_avg_pool", "bfloat16", 40, {"output_size": 1}),
+    Case("adaptive_max_pool", "float32", 19, {"output_size": 1, "return_indices": True, "index_scope": "image"}),
+]
+
+CELLS = [
     Case("adaptive_avg_pool", "float16", 24, {"output_size": (3, None)}),
     Case("adaptive_avg_pool", "qint8", 0, {"output_size": (1, 1), "output_scale": 0.2}),
     Case("adaptive_max_pool", "float16", 0, {"output_size": 1, "return_indices": True, "index_scope": "tensor"}),
@@ -98,5 +103,5 @@ REGIONS = [
     Case("roi_align", "float64", 6, {"output_size": 3, "box_format": "xywh"}),
 ]
 
-TUNED = WINDOWS + UNPOOLING + REGIONS
+TUNED = WINDOWS + GLOBAL + UNPOOLING + REGIONS
 ALL = TUNED + CELLS

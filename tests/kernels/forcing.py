@@ -12,7 +12,7 @@ from tests.poison import poison_outputs
 
 
 @contextmanager
-def posing_as(kind):
+def posing_as(kind, name=None):
     """A `Local` that plans for a "cpu" or a "gpu". A CPU or a simulator can pose as either."""
     describe = discovery._describe
 
@@ -21,7 +21,7 @@ def posing_as(kind):
         return info._replace(kind=kind) if info.kind == "cpu" or "Oclgrind" in info.name else info
 
     with mock.patch.object(discovery, "_describe", pose):
-        local = Local(device=kind)
+        local = Local(device=name or kind)
     with local:
         local.engine.fleet.members[1:] = []
         poison_outputs(local)

@@ -34,10 +34,7 @@ def test_it_names_the_device_and_saves_a_picture(server, client, tmp_path):
 
 def test_it_runs_offline_on_local_weights_and_a_given_picture(server, tmp_path):
     state = timm.create_model("resnet18").state_dict()
-    save_file(
-        {key: state[key] for key in state if key.startswith(("conv1.", "bn1."))},
-        tmp_path / "stem.safetensors",
-    )
+    save_file({key: state[key] for key in state if key.startswith(("conv1.", "bn1."))}, tmp_path / "stem.safetensors")
     Image.radial_gradient("L").save(tmp_path / "gradient.png")
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     run_example(server, tmp_path / "gradient.png", "--weights", tmp_path / "stem.safetensors", **offline)

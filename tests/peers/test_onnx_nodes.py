@@ -7,15 +7,7 @@ import onnx
 import pytest
 from onnx.backend.test.case import node as node_cases
 
-OPERATORS = (
-    "MaxPool",
-    "AveragePool",
-    "LpPool",
-    "GlobalAveragePool",
-    "GlobalMaxPool",
-    "MaxUnpool",
-    "RoiAlign",
-)
+OPERATORS = ("MaxPool", "AveragePool", "LpPool", "GlobalAveragePool", "GlobalMaxPool", "MaxUnpool", "RoiAlign")
 AUTO_PADS = {b"SAME_UPPER": "same", b"SAME_LOWER": "same_lower", b"VALID": "valid"}
 SET_ASIDE = {
     "test_maxpool_with_argmax_2d_precomputed_strides": "column-major indices are not offered",

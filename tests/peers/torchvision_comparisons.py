@@ -8,10 +8,7 @@ from tests.checks import ALIGN_TOLERANCE, random_boxes, random_tensor
 
 SEEDS = range(25)
 SAMPLINGS = [{"sampling_ratio": ratio, "aligned": aligned} for ratio in (-1, 1, 2) for aligned in (False, True)]
-PYRAMID_OPTIONS = [
-    {"sampling_ratio": 2},
-    {"sampling_ratio": -1, "canonical_scale": 100, "canonical_level": 3},
-]
+PYRAMID_OPTIONS = [{"sampling_ratio": 2}, {"sampling_ratio": -1, "canonical_scale": 100, "canonical_level": 3}]
 
 
 def random_request(seed):

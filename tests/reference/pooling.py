@@ -136,15 +136,7 @@ def avg_pool(
 
 @rounds_once
 def l2_pool(
-    input,
-    kernel_size,
-    stride=None,
-    padding=0,
-    *,
-    dilation=1,
-    ceil_mode=False,
-    count_include_pad=None,
-    layout="NCHW",
+    input, kernel_size, stride=None, padding=0, *, dilation=1, ceil_mode=False, count_include_pad=None, layout="NCHW"
 ):
     x = Operand(input, FLOATS)
     windows = sliding(x, layout, kernel_size, stride, padding, dilation, ceil_mode)

@@ -140,15 +140,7 @@ def align(maps, choose_map, boxes, output_size, box_format, sampling_ratio, alig
 
 @rounds_once
 def roi_align(
-    input,
-    boxes,
-    output_size,
-    spatial_scale=1.0,
-    *,
-    box_format="xyxy",
-    sampling_ratio=-1,
-    aligned=False,
-    layout="NCHW",
+    input, boxes, output_size, spatial_scale=1.0, *, box_format="xyxy", sampling_ratio=-1, aligned=False, layout="NCHW"
 ):
     features = FeatureMap(input, spatial_scale, layout, FLOATS)
     return align([features], lambda _: features, boxes, output_size, box_format, sampling_ratio, aligned)

@@ -34,15 +34,7 @@ def require_own_windows(targets, layout, output_shape, windows):
 
 @rounds_once
 def max_unpool(
-    input,
-    indices,
-    kernel_size,
-    stride=None,
-    padding=0,
-    *,
-    output_size=None,
-    index_scope="plane",
-    layout="NCHW",
+    input, indices, kernel_size, stride=None, padding=0, *, output_size=None, index_scope="plane", layout="NCHW"
 ):
     x = Operand(input)
     indices = Operand(indices, ("uint32", "int32", "int64")).values
