@@ -19,6 +19,7 @@ from .suites import suite
 Timer = Callable[[], tuple[float, float]]  # seconds on the device, and on the wall
 
 _ROUNDS, _CALLS = 3, 5
+_WARM_UP_SECONDS = 0.1
 _TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 2e-4, "float64": 1e-9, "uint8": 0.501, "int8": 0.501}
 
 
@@ -118,6 +119,10 @@ def _time_ours(pool: Local, call: Callable[..., Any], *, afresh: bool) -> tuple[
 def _race(timers: dict[str, Timer], settle: float) -> dict[str, dict[str, float]]:
     """`settle` lets one library's spinning threads go to sleep before the next is timed."""
     laps: dict[str, list[tuple[float, float]]] = {name: [] for name in timers}
+    warm = time.perf_counter() + _WARM_UP_SECONDS
+    while time.perf_counter() < warm:  # an idle device has slowed its clock
+        for timer in timers.values():
+            timer()
     for _ in range(_ROUNDS):
         for name, timer in timers.items():
             time.sleep(settle)

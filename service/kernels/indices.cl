@@ -5,7 +5,7 @@
 // Judged before they are narrowed, so that 2^32 + 3 is not 3.
 INLINE uints narrow_indices(VECTOR(INDEX) given) {
 #if SIGNED_INDEX
-    return CONVERT(int, given >= 0 & (given >> 16 >> 16) == 0) ? CONVERT(uint, given) : (uints)(NO_CELL);
+    return CONVERT(int, CONVERT(ulong, given) < (ulong)NO_CELL) ? CONVERT(uint, given) : (uints)(NO_CELL);
 #else
     return given;
 #endif

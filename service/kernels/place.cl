@@ -27,21 +27,25 @@ typedef struct {
 #define STEP LANES
 #define BLOCK_LANES lane_numbers()
 #define CHANNEL_LANES (ints)(0)
+#define IN_ROW(columns, width) (AS(uint, columns) < (uint)(width))
+typedef ints per_block;
 #else
 #define STEP 1
-#define BLOCK_LANES (ints)(0)
+#define BLOCK_LANES 0
 #define CHANNEL_LANES lane_numbers()
+#define IN_ROW IS_BELOW
+typedef int per_block;
 #endif
 
 DEFINE_OVERHANGING_LOAD(load_overhanging_indices, INDEX)
 
-typedef struct { bits value; uints index; ints present; } candidate;
+typedef struct { bits value; uints index; per_block present; } candidate;
 
 INLINE candidate load_candidate(global const stored *input, global const INDEX *indices, blocks g,
                                 int slab, int z, int y, int x, int channel) {
     int width = IS_BELOW(z, g.z.length) && IS_BELOW(y, g.y.length) ? g.x.length : 0;
     int at = (((slab * g.z.length + z) * g.y.length + y) * g.x.length + x) * (ALONG_WIDTH ? 1 : g.channels) + channel;
-    candidate c = {(bits)(0), (uints)(NO_CELL), AS(uint, x + BLOCK_LANES) < (uint)width};
+    candidate c = {(bits)(0), (uints)(NO_CELL), IN_ROW(x + BLOCK_LANES, width)};
     PREFETCH(input + at + PREFETCH_BYTES / BYTES);
     PREFETCH(indices + at + PREFETCH_BYTES / BYTES);
 #if ALONG_WIDTH && !ALIGNED
@@ -88,8 +92,8 @@ INLINE ints place_block(global const stored *input, global const INDEX *indices,
                                        x - back % RW, channel);
     }
     int front = z * SD - g.z.padding, top = y * SH - g.y.padding, left = x * SW - g.x.padding;
-    ints columns = left + BLOCK_LANES * SW;
-    uints corner = index_of(numbering, slab, AS(uint, (front * g.y.outputs + top) * g.x.outputs + columns),
+    per_block columns = left + BLOCK_LANES * SW;
+    uints corner = index_of(numbering, slab, AS(uint, (ints)((front * g.y.outputs + top) * g.x.outputs + columns)),
                             AS(uint, channel + CHANNEL_LANES));
 #define CELL(d, h, w) (corner + (uint)(((d) * g.y.outputs + (h)) * g.x.outputs + (w)) * numbering.position_step)
 #define HAS_ROW(d, h) (IS_BELOW(front + (d), g.z.outputs) && IS_BELOW(top + (h), g.y.outputs))
@@ -107,11 +111,11 @@ INLINE ints place_block(global const stored *input, global const INDEX *indices,
     }
 
     candidate own = candidates[CANDIDATES - 1];
-    ints stray = own.present;
+    ints stray = own.present ? (ints)(-1) : (ints)(0);
     UNROLLED for (int k = 0; k < KD * KH * KW; k++) {
         int d = k / (KH * KW), h = k / KW % KH, w = k % KW;
         uint width = HAS_ROW(d, h) ? g.x.outputs : 0;
-        stray &= own.index != CELL(d, h, w) | AS(uint, columns + w) >= width;
+        stray = IN_ROW(columns + w, width) ? stray & own.index != CELL(d, h, w) : stray;
     }
     return stray;
 }

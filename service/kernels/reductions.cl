@@ -25,7 +25,7 @@ typedef VECTOR(COUNT) counts;
 INLINE bits requantize(reals above_zero, rules r) {
     reals exact = above_zero * r.multiplier + (float)r.output_zero_point;
     // Adding 1.5 * 2^23 rounds half to even, and leaves the integer in the low bits.
-    return AS(int, clamp(exact, (float)LEAST, (float)MOST) + 0x1.8p23f) - 0x4b400000;
+    return AS(int, clamp(exact, (reals)(LEAST), (reals)(MOST)) + 0x1.8p23f) - 0x4b400000;
 }
 #endif
 
@@ -144,7 +144,7 @@ INLINE partial merge(partial a, partial b, rules r) { return (partial){a.value +
 INLINE counts nearest_quotient(counts sum, counts divisor) {
     counts magnitude = AS(COUNT, abs(sum)) + (divisor >> 1);
     reals estimate = CONVERT(float, magnitude) * (1 / CONVERT(float, divisor));
-    counts quotient = CONVERT(COUNT, min(estimate, 0x1p20f));  // far past where every type saturates
+    counts quotient = CONVERT(COUNT, min(estimate, (reals)(0x1p20f)));  // far past where every type saturates
     counts remainder = magnitude - quotient * divisor;
     quotient = remainder < 0 ? quotient - 1 : remainder >= divisor ? quotient + 1 : quotient;
     return sum < 0 ? -quotient : quotient;
@@ -158,7 +158,7 @@ INLINE bits finish(partial p, counts divisor, rules r) {
     counts mean = nearest_quotient(sum, divisor);
 #endif
 #if !REQUANTIZE
-    return CONVERT(int, clamp(mean, (COUNT)LEAST, (COUNT)MOST));
+    return CONVERT(int, clamp(mean, (counts)(LEAST), (counts)(MOST)));
 #elif ACL_ROUNDING
     return requantize(CONVERT(float, mean - (COUNT)r.zero_point), r);
 #else

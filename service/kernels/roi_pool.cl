@@ -10,7 +10,7 @@ INLINE int2 bin_edges(REAL low, REAL high, REAL scale, int bin, int bins, int le
     REAL size = divide_one(max((int)round(high * scale) - start + 1, 1), bins);
     int2 edges = (int2)((int)(bin * size), (int)ceil((bin + 1) * size));
 #endif
-    return clamp(start + edges, 0, length);
+    return clamp(start + edges, (int2)(0), (int2)(length));
 }
 
 INLINE void pool_bin(view map, regions g, rules r, box b, int bin_y, int bin_x, bits pooled[VECTORS]) {

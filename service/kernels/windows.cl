@@ -108,10 +108,13 @@ INLINE void reduce_row(global const stored *input, windows g, rules r, site s, i
     }
 }
 
-#define TAPS_BEFORE(start, bound, dilation) CEIL_DIV(max((bound) - (start), 0), dilation)
+// For scalars and vectors alike. Oclgrind misreads min() and max() of one of each.
+#define AT_LEAST(value, least) ((value) > (least) ? (value) : (least))
+#define AT_MOST(value, most) ((value) < (most) ? (value) : (most))
+#define TAPS_BEFORE(start, bound, dilation) CEIL_DIV(AT_LEAST((bound) - (start), 0), dilation)
 #define FIRST_TAP(start, dilation) ((start) + TAPS_BEFORE(start, 0, dilation) * (dilation))
 #define COUNTED(axis, start, taps, dilation) \
-    (min(TAPS_BEFORE(start, axis.counted_to, dilation), taps) - TAPS_BEFORE(start, axis.counted_from, dilation))
+    (AT_MOST(TAPS_BEFORE(start, axis.counted_to, dilation), taps) - TAPS_BEFORE(start, axis.counted_from, dilation))
 
 // `room` is how many elements past this row's end may be overwritten, for want of a masked store.
 INLINE void emit_window(results to, windows g, rules r, site s, int y, int x, partial p, int room) {
@@ -120,7 +123,8 @@ INLINE void emit_window(results to, windows g, rules r, site s, int y, int x, pa
 #if DIVISOR
     ints divisor = (ints)(DIVISOR);
 #else
-    ints divisor = max(COUNTED(g.z, front, KD, DD) * COUNTED(g.y, top, KH, DH) * COUNTED(g.x, left, KW, DW), 1);
+    ints counted = COUNTED(g.z, front, KD, DD) * COUNTED(g.y, top, KH, DH) * COUNTED(g.x, left, KW, DW);
+    ints divisor = max(counted, (ints)(1));
 #endif
     ints first_tap = (FIRST_TAP(front, DD) * g.y.length + FIRST_TAP(top, DH)) * g.x.length + FIRST_TAP(left, DW);
     int at = (((s.slab * g.z.outputs + s.z) * g.y.outputs + y) * g.x.outputs + x) * (ALONG_WIDTH ? 1 : g.channels) + s.channel;
