@@ -105,6 +105,7 @@ INLINE partial reduce_share(global const stored *input, cells g, rules r, task t
     long share = g.parts == 1 ? t.x.taps : CEIL_DIV(t.x.taps, g.parts * 256L) * 256;
     long from = t.part * share + (t.member & (g.team_x - 1)) * STEP, to = min((t.part + 1) * share, t.x.taps);
     int step = g.team_x * STEP;
+    long ahead = t.y.taps > 1 ? t.y.taps * g.x.length * g.channels : PREFETCH_BYTES / BYTES;  // the window below
 
     tally sum = {nothing(r), 0, 0};
     partial stack[LEVELS];
@@ -119,15 +120,17 @@ INLINE partial reduce_share(global const stored *input, cells g, rules r, task t
                 for (; cells_left > (IN_FLIGHT - 1) * step + STEP - 1; cells_left -= IN_FLIGHT * step) {
                     bits loaded[IN_FLIGHT];
                     UNROLLED for (int i = 0; i < IN_FLIGHT; i++, next += hop * g.channels) {
-                        PREFETCH(next + 512 / BYTES);
+                        PREFETCH(next + ahead);
                         loaded[i] = load(next);
                     }
                     UNROLLED for (int i = 0; i < IN_FLIGHT; i++, position += hop)
                         sum.current = merge(sum.current, tap(decode(loaded[i], r), (uint)position + TAP_LANES), r);
                 }
-                // The rest are loaded together too, with padding past the last.
+                // A GPU loads the rest together too, with padding past the last.
                 if (cells_left > 0) UNROLLED for (int i = 0; i < IN_FLIGHT - !ALONG_WIDTH; i++) {
+                    if (!ALIGNED && i * step >= cells_left) break;
                     long at = next - input + i * hop * g.channels;
+                    PREFETCH(input + at + ahead);
 #if ALONG_WIDTH
                     bits last = load_from_row(input, g.size, at, i * STEP, cells_left, PADDING(r));
 #else

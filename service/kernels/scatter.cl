@@ -47,3 +47,22 @@ KERNEL claim(global const INDEX *indices, global uint *winners, global uint *fau
 KERNEL fetch(global const stored *input, global const uint *winners, global stored *output, scattering g) {
     EACH_ELEMENT(i, g.outputs) output[i] = winners[i] ? input[winners[i] - 1] : g.zero;
 }
+
+// A CPU's shortcut if channels come first: a work-item clears one plane, and writes its inputs in order.
+// If an index lies in another plane, `stray` is set.
+KERNEL scatter_planes(global const stored *restrict input, global const INDEX *restrict indices,
+                      global stored *restrict output, global uint *restrict stray, scattering g, scope numbering) {
+    long inputs = g.z.length * g.y.length * g.x.length, cells = g.z.outputs * g.y.outputs * g.x.outputs;
+    bool strays = false;
+    EACH_ELEMENT(plane, g.inputs / inputs) {
+        uint origin = index_of(numbering, plane, 0, 0);
+        global stored *to = output + plane * cells;
+        for (long cell = 0; cell < cells; cell++) to[cell] = g.zero;
+        for (long i = plane * inputs; i < (plane + 1) * inputs; i++) {
+            uint cell = narrow_indices(indices[i]) - origin;
+            if (USUALLY(cell < cells)) to[cell] = input[i];
+            else strays = true;
+        }
+    }
+    if (strays) atomic_or(stray, 1);
+}

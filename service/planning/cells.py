@@ -7,6 +7,7 @@ from poolhouse.tensor_schema import FLOATS
 
 from ..jobs import PoolJob
 from ..jobs.geometry import Axis, ceil_div
+from ..jobs.specs import Maps
 from ..launches import Launch, Program
 from .parts import (
     CPU_LANES,
@@ -20,8 +21,10 @@ from .parts import (
     rules,
 )
 from .structs import pack
+from .transposing import turn
 
 _PLAIN_RUN = 64  # as in cells.cl
+_SMALL_CELL = 64  # taps
 _LARGEST_PARTIAL = 16  # bytes in a lane
 
 
@@ -35,6 +38,28 @@ class _Sharing(NamedTuple):
 
 
 def plan_cells(job: PoolJob, target: Target) -> Plan:
+    maps, direct = job.maps, _plan_direct(job, target)
+    is_adaptive = not any(axis.taps for axis in job.axes[3 - len(maps.spatial) :])
+    if target.device.is_gpu or maps.channels_last or maps.channels < CPU_LANES or job.index_scope or not is_adaptive:
+        return direct
+    pooled = maps.resized([axis.outputs for axis in job.axes])
+    if pooled.plane == 1:
+        return direct
+    turned = _plan_turned(job, target, pooled)
+    return turned.beside(direct) if maps.plane <= _SMALL_CELL * pooled.plane else direct.beside(turned)
+
+
+def _plan_turned(job: PoolJob, target: Target, pooled: Maps) -> Plan:
+    """With channels last, one set-up serves a whole vector of small cells. That repays two transposes."""
+    maps = job.maps
+    middle = _plan_direct(job._replace(maps=maps._replace(channels_last=True)), target, "turned", "pooled")
+    back = pooled._replace(channels=pooled.plane, spatial=(maps.channels,))
+    launches = turn(maps, target, "input0", "turned"), *middle.launches, turn(back, target, "pooled", "output")
+    scratch = {"turned": maps.size * maps.itemsize, "pooled": job.output.nbytes, **middle.scratch}
+    return Plan(launches, middle.spares, scratch)
+
+
+def _plan_direct(job: PoolJob, target: Target, source: str = "input0", destination: str = "output") -> Plan:
     maps, on_gpu = job.maps, target.device.is_gpu
     if job.is_global:
         job = job._replace(axes=(Axis(), Axis(), Axis(maps.plane, 1, 0)))
@@ -53,7 +78,7 @@ def plan_cells(job: PoolJob, target: Target) -> Plan:
     counted = max(job.divisor, math.prod(axis.taps or axis.most_taps for axis in job.axes))
     long_sums = sums[-1] and counted >= 1 << (29 - 8 * maps.itemsize)
 
-    along = len(shapes) > 1 and x.most_taps >= 6
+    along = len(shapes) > 1 and x.most_taps >= 3
     lanes = CPU_LANES if along else lanes
     vectors = ceil_div(maps.inner, lanes)
     cells = job.output.size // maps.inner * vectors
@@ -61,11 +86,11 @@ def plan_cells(job: PoolJob, target: Target) -> Plan:
         _share_on_gpu(job, target, cells, vectors, group) if on_gpu else _share_on_cpu(job, target, cells, vectors)
     )
     program = programs[along, long_sums]
-    launches = [_launch(job, program, "pool_cells", sharing, vectors, group)]
+    launches = [_launch(job, program, "pool_cells", sharing, vectors, group, source, destination)]
     if sharing.parts == 1:
         return Plan(tuple(launches), spares)
     joining = sharing._replace(team_x=min(floor_power_of_two(sharing.parts), group), team_y=1)
-    launches.append(_launch(job, program, "join", joining, vectors, group))
+    launches.append(_launch(job, program, "join", joining, vectors, group, destination))
     return Plan(tuple(launches), spares, {"parts": cells * sharing.parts * lanes * _LARGEST_PARTIAL})
 
 
@@ -91,7 +116,9 @@ def _share_on_cpu(job: PoolJob, target: Target, cells: int, vectors: int) -> _Sh
     return _Sharing(min(mates, 1 << 20), parts=max(parts, 1))
 
 
-def _launch(job: PoolJob, program: Program, kernel: str, sharing: _Sharing, vectors: int, group: int) -> Launch:
+def _launch(
+    job: PoolJob, program: Program, kernel: str, sharing: _Sharing, vectors: int, group: int, *buffers: str
+) -> Launch:
     maps, team = job.maps, sharing.team_x * sharing.team_y
     axes = {
         name: axis._asdict() | {"padding": axis.before} | counted_range(job, i)
@@ -110,14 +137,6 @@ def _launch(job: PoolJob, program: Program, kernel: str, sharing: _Sharing, vect
     )
     batches = ceil_div(maps.slabs, sharing.mates) if maps.inner == 1 else maps.slabs * ceil_div(vectors, sharing.mates)
     items = batches * math.prod(axis.outputs for axis in job.axes) * team
-    arguments = (
-        "output",
-        "indices",
-        "parts",
-        geometry,
-        rules(job.quantization, job.power),
-        numbering(maps, job.index_scope),
-    )
-    if kernel == "join":
-        return launch_items(program, kernel, items, group, *arguments)
-    return launch_items(program, kernel, items * sharing.parts, group, "input0", *arguments)
+    items *= 1 if kernel == "join" else sharing.parts
+    structs = geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
+    return launch_items(program, kernel, items, group, *buffers, "indices", "parts", *structs)

@@ -13,8 +13,9 @@ from ..jobs.geometry import ceil_div
 from ..jobs.regions import Binning, Boxes, Level
 from ..jobs.specs import Maps
 from ..launches import Launch, LocalMemory, Program
-from .parts import Knobs, Plan, Target, Tunable, launch_items, options, rules, turned_copy
+from .parts import Knobs, Plan, Target, Tunable, options, rules, turned_copy
 from .structs import layout, pack
+from .transposing import turn
 
 _MOST_COMPILED_SAMPLES = 3
 _WORTH_SORTING = 256  # boxes
@@ -38,13 +39,14 @@ def plan_regions(job: RegionJob, target: Target, turned: Collection[int], lastin
         walk = _walk(level, job.binning, target, planar=maps.inner != maps.channels, streams=streams)
         spares.append(walk.program)
         if maps.inner != maps.channels:
-            turn, by_pixel = _turn(maps, target, index), _walk(level, job.binning, target, planar=False)
-            spares += [turn.program, by_pixel.program]
+            turning = turn(maps, target, source, turned_copy(index))
+            by_pixel = _walk(level, job.binning, target, planar=False)
+            spares += [turning.program, by_pixel.program]
             reads = 16 * len(rows) * job.binning.bins[0] * job.binning.bins[1]
             if len(rows) and (index in turned or index in lasting or 4 * reads > maps.batch * maps.plane):
                 walk, source = by_pixel, turned_copy(index)
                 if index not in turned:
-                    launches.append(turn)
+                    launches.append(turning)
                     scratch[source] = maps.size * maps.itemsize
         if len(rows):
             uploads[boxes], tunable = _box_records(job.boxes, rows, level), walk.tunable
@@ -69,29 +71,6 @@ def _box_records(boxes: Boxes, rows: np.ndarray[tuple[int, ...], np.dtype[np.int
     return records.view(np.uint8)
 
 
-@lru_cache(maxsize=256)
-def _turn(maps: Maps, target: Target, index: int) -> Launch:
-    lanes, group = (
-        min(target.channel_lanes(maps, maps.channels), 8 if target.device.is_gpu else 16),
-        target.group_sizes(256)[0],
-    )
-    run, patch = (1, 8) if target.device.is_gpu else (16, 1)
-    vectors = ceil_div(maps.channels, lanes)
-    geometry = pack(
-        "transposing",
-        size=maps.size,
-        images=maps.batch,
-        channels=maps.channels,
-        pixels=maps.plane,
-        vectors=vectors,
-        run=run,
-        streams=target.streams(maps.size * maps.itemsize, lanes * maps.itemsize),
-    )
-    program = target.program("transpose", f"int{8 * maps.itemsize}", LANES=lanes, GROUP=group)
-    items = maps.batch * ceil_div(maps.plane, lanes * run * patch) * patch * vectors
-    return launch_items(program, "transpose", items, group, f"input{index}", turned_copy(index), geometry)
-
-
 def _choices(target: Target, form: str, aligns: bool, vectors: int) -> dict[str, tuple[int, ...]]:
     if not target.device.is_gpu:
         at_once = options(4 if form == "planar" else 16, 1, 2, 4, 8, most=vectors)
@@ -112,10 +91,8 @@ def _walk(level: Level, binning: Binning, target: Target, *, planar: bool, strea
     maps, aligns = level.maps, binning.convention == "align"
     operator = "roi_align" if aligns else "roi_pool"
     lanes = 1 if planar else target.channel_lanes(maps, maps.channels)
-    vectors, turns_output = (
-        ceil_div(maps.channels, lanes),
-        not planar and not maps.channels_last and maps.channels > 1,
-    )
+    vectors = ceil_div(maps.channels, lanes)
+    turns_output = not planar and not maps.channels_last and maps.channels > 1
     form = "planar" if planar else "turned" if turns_output else "plain"
     tunable = Tunable(f"{operator}-{form} {maps.dtype}x{lanes}", _choices(target, form, aligns, vectors))
     knobs = target.knobs(tunable)

@@ -31,7 +31,11 @@ def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
         return _place(job, target, target.channel_lanes(maps, maps.inner), general)
     wide = _place(job, target, target.widest_lanes(maps), general)
     if not target.device.is_gpu:
-        return wide
+        # Only `place` checks that indices lie in their windows, which a guessed size relies on.
+        if job.size_is_guessed or all(axis.taps <= axis.stride <= 2 for axis in job.axes):
+            return wide
+        planes = _scatter_planes(job, target, general)
+        return planes.beside(wide) if maps.slabs >= target.device.compute_units else wide.beside(planes)
     narrow = _place(job, target, 1, general)
     if x.before or x.taps > x.stride:
         return narrow
@@ -85,9 +89,8 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     return Plan((launch,), uploads=_NO_FAULTS, tunable=tunable, otherwise=general)
 
 
-def _scatter(job: UnpoolJob, target: Target) -> Plan:
-    group, run = target.group_sizes(256)[0], 1 if target.device.is_gpu else 1 << 14
-    geometry = pack(
+def _scattering(job: UnpoolJob, run: int) -> bytes:
+    return pack(
         "scattering",
         inputs=job.maps.size,
         outputs=job.unpooled.size,
@@ -98,7 +101,19 @@ def _scatter(job: UnpoolJob, target: Target) -> Plan:
         own_windows=job.size_is_guessed,
         **{name: axis._asdict() | {"padding": axis.before} for name, axis in zip("zyx", job.axes, strict=True)},
     )
-    program = _program(job, target, "scatter", LANES=1, GROUP=group)
+
+
+def _scatter_planes(job: UnpoolJob, target: Target, general: Plan) -> Plan:
+    run = ceil_div(job.maps.slabs, target.saturating_items)
+    structs = _scattering(job, run), numbering(job.unpooled, job.index_scope)
+    arguments = "input0", "input1", "output", "faults", *structs
+    launch = launch_items(general.programs[0], "scatter_planes", ceil_div(job.maps.slabs, run), 1, *arguments)
+    return Plan((launch,), uploads=_NO_FAULTS, otherwise=general)
+
+
+def _scatter(job: UnpoolJob, target: Target) -> Plan:
+    group, run = target.group_sizes(256)[0], 1 if target.device.is_gpu else 1 << 14
+    program, geometry = _program(job, target, "scatter", LANES=1, GROUP=group), _scattering(job, run)
     inputs, outputs = ceil_div(job.maps.size, run), ceil_div(job.unpooled.size, run)
     scope = numbering(job.unpooled, job.index_scope)
     launches = (

@@ -81,6 +81,7 @@ GLOBAL = [
 
 CELLS = [
     Case("adaptive_avg_pool", "float16", 24, {"output_size": (3, None)}),
+    Case("adaptive_avg_pool", "float32", -19, {"output_size": (2, 3)}),
     Case("adaptive_avg_pool", "qint8", 0, {"output_size": (1, 1), "output_scale": 0.2}),
     Case("adaptive_max_pool", "float16", 0, {"output_size": 1, "return_indices": True, "index_scope": "tensor"}),
     Case("adaptive_max_pool", "float16", 0, {"output_size": (2, 5, 3), "return_indices": True}, axes=3),
