@@ -7,6 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import httpx
@@ -27,6 +28,7 @@ _ERRORS: dict[int, type[PoolhouseError]] = {
     **{kind.status: kind for kind in (errors.Unauthorized, NotFound, errors.TooLarge, errors.Busy)},
 }
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+_url_of = lru_cache(maxsize=64)(httpx.URL)
 
 
 class _Problem(msgspec.Struct):
@@ -114,7 +116,7 @@ class Remote:
         headers = self._headers | {"Content-Length": str(sum(map(len, parts or [])))}
         if replica:
             headers[wire.REPLICA_HEADER] = replica
-        request = httpx.Request(method, self._base + path, headers=headers, stream=Body(parts or []))
+        request = httpx.Request(method, _url_of(self._base + path), headers=headers, stream=Body(parts or []))
         attempt = 0
         while True:
             pause = min(_FIRST_PAUSE * 2 ** min(attempt, 16), _LONGEST_PAUSE)

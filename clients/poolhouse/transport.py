@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -60,16 +60,17 @@ class DirectTransport(httpx.BaseTransport):
     def __init__(self, url: httpx.URL, timeout: float | None) -> None:
         self._url, self._timeout = url, timeout
         self._tls = httpx.create_ssl_context() if url.scheme == "https" else None
-        self._idle: list[tuple[http.client.HTTPConnection, float]] = []
+        self._idle: list[tuple[socket.socket, float]] = []
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         connection = self._reuse() or self._connect()
         watcher = interrupt.get() or Interrupt()
         try:
-            watcher.watch(connection.sock)
+            watcher.watch(connection)
             sent_whole = _send(connection, request)
-            reply = connection.getresponse()
-            body = _receive(reply)
+            with http.client.HTTPResponse(connection) as reply:
+                reply.begin()
+                body = _receive(reply)
             watcher.watch(None)
         except BaseException as error:
             connection.close()
@@ -89,34 +90,34 @@ class DirectTransport(httpx.BaseTransport):
             while True:
                 self._idle.pop()[0].close()
 
-    def _reuse(self) -> http.client.HTTPConnection | None:
+    def _reuse(self) -> socket.socket | None:
         with suppress(IndexError):
             while True:
                 connection, since = self._idle.pop()
-                if time.monotonic() - since < _IDLE_SECONDS and not _has_spoken(connection.sock):
+                if time.monotonic() - since < _IDLE_SECONDS and not _has_spoken(connection):
                     return connection
                 connection.close()
         return None
 
-    def _connect(self) -> http.client.HTTPConnection:
-        connection = http.client.HTTPConnection("localhost")
+    def _connect(self) -> socket.socket:
         patience = min(self._timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
         try:
-            if self._url.scheme == "unix":
-                connection.sock = socket.socket(socket.AF_UNIX)
-                connection.sock.settimeout(patience)
-                connection.sock.connect(self._url.path)
-            else:
-                port = self._url.port or (443 if self._tls else 80)
-                connection.sock = socket.create_connection((self._url.host, port), patience)
-                connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if self._tls:
-                connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=self._url.host)
+            with ExitStack() as unless_connected:
+                if self._url.scheme == "unix":
+                    connection = unless_connected.enter_context(socket.socket(socket.AF_UNIX))
+                    connection.settimeout(patience)
+                    connection.connect(self._url.path)
+                else:
+                    address = self._url.host, self._url.port or (443 if self._tls else 80)
+                    connection = unless_connected.enter_context(socket.create_connection(address, patience))
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                if self._tls:
+                    connection = self._tls.wrap_socket(connection, server_hostname=self._url.host)
+                unless_connected.pop_all()
         except OSError as error:
-            connection.close()
             lasting = isinstance(error, ssl.SSLCertVerificationError)
             raise (httpx.ProtocolError if lasting else httpx.ConnectError)(str(error)) from None
-        connection.sock.settimeout(self._timeout)
+        connection.settimeout(self._timeout)
         return connection
 
 
@@ -126,19 +127,19 @@ def _has_spoken(connection: socket.socket) -> bool:
         return bool(selector.select(0))
 
 
-def _send(connection: http.client.HTTPConnection, request: httpx.Request) -> bool:
+def _send(connection: socket.socket, request: httpx.Request) -> bool:
     """False if the server answered early, as it does to refuse a body without reading it."""
-    connection.putrequest(request.method, request.url.raw_path.decode(), True, True)
-    for name, value in request.headers.raw:
-        connection.putheader(name, value)
     assert isinstance(request.stream, httpx.SyncByteStream)
-    can_peek = not isinstance(connection.sock, ssl.SSLSocket)  # TLS also speaks to send session tickets
-    connection.endheaders()
+    start = b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)
+    head = b"\r\n".join([start, *map(b": ".join, request.headers.raw), b"\r\n"])
+    parts = iter(request.stream)
+    can_peek = not isinstance(connection, ssl.SSLSocket)  # TLS also speaks to send session tickets
     try:
-        for part in request.stream:
-            if len(part) == _SEND_BYTES and can_peek and _has_spoken(connection.sock):
+        connection.sendall(head + next(parts, b""))  # so a small call is one packet
+        for part in parts:
+            if len(part) == _SEND_BYTES and can_peek and _has_spoken(connection):
                 return False
-            connection.sock.sendall(part)
+            connection.sendall(part)
     except (ConnectionError, ssl.SSLError):
         return False
     return True

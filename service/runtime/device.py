@@ -1,5 +1,6 @@
 """One context on one device: its reused buffers, and the queues that run launches."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,7 +22,7 @@ from .programs import Kernels, Programs
 
 _MOST_IDLE_HOST_BYTES = 2 << 30
 _COMPLETE = cl.command_execution_status.COMPLETE
-_SPIN_SECONDS = 40e-6  # about what the shortest sleep costs
+_SPIN_SECONDS = 80e-6  # about what the shortest sleep costs
 
 _stranded: list["Batch"] = []  # unfinished commands may still write to their buffers, so those stay
 
@@ -133,12 +134,8 @@ class Batch:
         return data[: buffer.size]
 
     def launch(self, kernels: Kernels, launch: Launch, buffers: Mapping[str, Buffer], groups: range) -> None:
-        kernel, size = kernels.by_name[launch.kernel], launch.group_size
-        with kernels.lock:
-            for index, argument in enumerate(launch.arguments):
-                kernel.set_arg(index, _as_opencl(argument, buffers))
-            offset = (groups.start * size,) if groups.start else None
-            event = cl.enqueue_nd_range_kernel(self._queue, kernel, (len(groups) * size,), (size,), offset)
+        arguments = [_as_opencl(argument, buffers) for argument in launch.arguments]
+        event = kernels.enqueue(self._queue, launch.kernel, groups, launch.group_size, arguments)
         self._note("kernel", event, kernels, *buffers.values())
 
     def finish(self) -> None:
@@ -186,7 +183,9 @@ class Batch:
             if waited > self._deadline or self._overdue:
                 self._overdue = True
                 raise DeviceFault(f"a command ran past the deadline of {self._deadline} s")
-            if waited > _SPIN_SECONDS or not self._device.info.is_gpu:
+            if waited < _SPIN_SECONDS:
+                os.sched_yield()
+            else:
                 time.sleep(min(waited / 32, 0.01))
 
 

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any
 
+import numpy as np
 import pyopencl as cl
 from cachetools import LRUCache
 
@@ -18,12 +20,21 @@ warnings.filterwarnings("ignore", category=cl.CompilerWarning)  # NVIDIA chatter
 
 
 class Kernels:
-    """A program's kernels. Hold `lock` from setting their arguments until they are enqueued."""
+    """A program's kernels, for any thread."""
 
     def __init__(self, program: cl.Program) -> None:
         self.program = program
-        self.by_name = {kernel.function_name: kernel for kernel in program.all_kernels()}
-        self.lock = threading.Lock()
+        self._by_name: dict[str, cl.Kernel] = {}
+        self._lock = threading.Lock()
+
+    def enqueue(self, queue: cl.CommandQueue, name: str, groups: range, size: int, arguments: list[Any]) -> cl.Event:
+        offset = (groups.start * size,) if groups.start else None
+        with self._lock:
+            if (kernel := self._by_name.get(name)) is None:
+                kernel = self._by_name[name] = cl.Kernel(self.program, name)
+                # Left to guess, pyopencl takes 9 µs over each struct.
+                kernel.set_arg_types([np.void(each).dtype if isinstance(each, bytes) else None for each in arguments])
+            return kernel(queue, (len(groups) * size,), (size,), *arguments, global_offset=offset)
 
 
 class Programs:

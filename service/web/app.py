@@ -20,7 +20,7 @@ from . import description
 from .access import Access
 from .admission import Admission
 from .exchange import SCOPE_KEY
-from .front import Front, error_response
+from .front import Front, Handler, error_response
 from .inference_routes import inference_routes
 from .metrics import Metrics
 from .native import NativeDialect, NativeEncoding
@@ -46,9 +46,8 @@ def create_app(settings: ServerSettings, engine: Engine, access: Access) -> Fast
         lifespan=lifespan,
         exception_handlers={HTTPException: _no_such_route},
     )
-    app.add_middleware(Front, access=access, admission=admission, metrics=metrics)
-    for schema in description.EXAMPLES:
-        _add_operator(app, schema, settings, pipeline)
+    operators = {schema.route: _add_operator(app, schema, settings, pipeline) for schema in description.EXAMPLES}
+    app.add_middleware(Front, access=access, admission=admission, metrics=metrics, direct_posts=operators)
     _add_resident_routes(app, engine, pipeline)
 
     def is_live() -> bool:
@@ -84,7 +83,7 @@ def create_app(settings: ServerSettings, engine: Engine, access: Access) -> Fast
     return app
 
 
-def _add_operator(app: FastAPI, schema: type[schemas.Request], settings: ServerSettings, pipeline: Pipeline) -> None:
+def _add_operator(app: FastAPI, schema: type[schemas.Request], settings: ServerSettings, pipeline: Pipeline) -> Handler:
     name = "put" if schema is schemas.PutRequest else schema.route.removeprefix("/v1/")
 
     async def operate(request: Request) -> Response:
@@ -96,6 +95,7 @@ def _add_operator(app: FastAPI, schema: type[schemas.Request], settings: ServerS
     app.post(
         schema.route, name=name, description=schema.__doc__, tags=[tag], openapi_extra=description.operation(schema)
     )(operate)
+    return operate
 
 
 def _add_resident_routes(app: FastAPI, engine: Engine, pipeline: Pipeline) -> None:

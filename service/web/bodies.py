@@ -38,13 +38,11 @@ class Upload:
         length = int(headers.get("content-length", "").lstrip("0") or 0)  # int() refuses thousands of zeros
         await self._admit(length)
         try:
-            if coding != "identity":
-                return await self._gather(self._inflated(coding))
-            if "transfer-encoding" in headers:
-                return await self._gather(self._chunks())
+            if coding != "identity" or "transfer-encoding" in headers:
+                pieces = self._chunks() if coding == "identity" else self._inflated(coding)
+                return await self._exchange.timed("receive", _gather(pieces))
             room = await _allocate(memory, length + ALIGNMENT)
-            with self._exchange.timing("receive"):
-                return await self._land(room, data_offset)
+            return await self._exchange.timed("receive", self._land(room, data_offset))
         except TimeoutError:
             raise Stalled(f"the upload stalled for stall_seconds, {self._settings.stall_seconds}") from None
 
@@ -53,8 +51,8 @@ class Upload:
         if size > most:
             limit = "max_body_bytes" if most == self._settings.max_body_bytes else self._limit
             raise TooLarge(f"the body is over {limit}, {most}", code=limit)
-        with self._exchange.timing("queue"):
-            await self._exchange.ticket.hold(size, expected=2 * size)  # few outputs exceed their input
+        holding = self._exchange.ticket.hold(size, expected=2 * size)  # few outputs exceed their input
+        await self._exchange.timed("queue", holding)
 
     async def _next(self, patience: float) -> tuple[bytes, bool]:
         async with asyncio.timeout(patience):
@@ -104,12 +102,12 @@ class Upload:
         if not inflater.eof:
             raise Malformed(f"the {coding} body is cut off")
 
-    async def _gather(self, pieces: AsyncIterator[bytes]) -> Bytes:
-        body = bytearray()
-        with self._exchange.timing("receive"):
-            async for piece in pieces:
-                body += piece
-        return np.frombuffer(body, np.uint8)
+
+async def _gather(pieces: AsyncIterator[bytes]) -> Bytes:
+    body = bytearray()
+    async for piece in pieces:
+        body += piece
+    return np.frombuffer(body, np.uint8)
 
 
 async def _allocate(memory: HostMemory, size: int) -> Bytes:

@@ -4,13 +4,15 @@ import re
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable
+from typing import TypeVar
 
 from starlette.types import Receive, Scope
 
 from . import connection
 from .admission import Ticket
+
+Outcome = TypeVar("Outcome")
 
 SCOPE_KEY = "poolhouse.exchange"
 _SAFE_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
@@ -27,10 +29,9 @@ class Exchange:
         self.operator = "other"
         self.seconds: dict[str, float] = defaultdict(float)
 
-    @contextmanager
-    def timing(self, phase: str) -> Iterator[None]:
+    async def timed(self, phase: str, step: Awaitable[Outcome]) -> Outcome:
         start = time.perf_counter()
         try:
-            yield
+            return await step
         finally:
             self.seconds[phase] += time.perf_counter() - start

@@ -3,9 +3,12 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
+from typing import TypeAlias
 
 import msgspec
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,6 +21,8 @@ from .exchange import SCOPE_KEY, Exchange
 from .metrics import Metrics
 
 log = logging.getLogger("poolhouse")
+
+Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
 
 PROBLEM_JSON = "application/problem+json"
 _OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json", "/docs")
@@ -51,8 +56,13 @@ def _as_told(cause: BaseException, request_id: str) -> PoolhouseError:
 
 
 class Front:
-    def __init__(self, app: ASGIApp, access: Access, admission: Admission, metrics: Metrics) -> None:
+    """`direct_posts` are routes that need nothing of the router, which takes longer than a small kernel."""
+
+    def __init__(
+        self, app: ASGIApp, access: Access, admission: Admission, metrics: Metrics, direct_posts: Mapping[str, Handler]
+    ) -> None:
         self._app, self._access, self._admission, self._metrics = app, access, admission, metrics
+        self._direct_posts = direct_posts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -75,7 +85,9 @@ class Front:
             self._access.check_host(exchange.headers.get("host", "localhost"))
             if path not in _OPEN_PATHS and not path.startswith("/docs/"):
                 exchange.owner = self._access.owner(exchange.headers.get("authorization", ""))
-            await self._app(scope, receive, send_with_headers)
+            handler = self._direct_posts.get(path) if scope["method"] == "POST" else None
+            app = await handler(Request(scope)) if handler else self._app
+            await app(scope, receive, send_with_headers)
         except Abandoned:
             exchange.connection.transport.abort()
             await receive()  # uvicorn must hear of the hang-up before the request ends

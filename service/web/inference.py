@@ -18,7 +18,7 @@ from .. import text_arguments
 from ..settings import ServerSettings
 from .bodies import WINDOW_BITS, PartsResponse
 from .models import Model
-from .parsing import JSON, json_numbers, nesting, parsing, too_deep, too_wordy
+from .parsing import JSON, decoded, json_numbers, nesting, too_deep, too_wordy
 
 _HEADER_LENGTH = "inference-header-content-length"
 _DATATYPES = {name: name.replace("bfloat", "bf").replace("float", "fp").upper() for name in DTYPES}
@@ -75,8 +75,7 @@ class InferenceDialect:
 
     def decode(self, body: Bytes) -> Request:
         split = body.size if self._json_length is None else self._json_length
-        with parsing(self._settings):
-            inference = _read(body.data[:split])
+        inference = decoded(_read, body.data[:split], self._settings)
         parameters = inference.parameters or {}
         fields = self._tensors(inference.inputs, body[split:]) | self._arguments(parameters)
         for name in ("scale", "zero_point"):

@@ -1,6 +1,7 @@
 """Prometheus metrics."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -16,19 +17,18 @@ class Metrics(Collector):
     def __init__(self, engine: Engine, admission: Admission) -> None:
         self._engine, self._admission = engine, admission
         self.registry = CollectorRegistry()
-        self._requests = Counter(
-            "poolhouse_requests", "Requests answered", ["operator", "status"], registry=self.registry
-        )
-        self._phases = Histogram(
+        requests = Counter("poolhouse_requests", "Requests answered", ["operator", "status"], registry=self.registry)
+        phases = Histogram(
             "poolhouse_phase_seconds", "Time in each phase", ["phase"], buckets=_BUCKETS, registry=self.registry
         )
+        self._requests, self._phases = cache(requests.labels), cache(phases.labels)
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
     def record(self, operator: str, status: int, seconds: Mapping[str, float]) -> None:
-        self._requests.labels(operator, status).inc()
+        self._requests(operator, status).inc()
         for phase, spent in seconds.items():
-            self._phases.labels(phase).observe(spent)
+            self._phases(phase).observe(spent)
 
     def collect(self) -> Iterator[Metric]:
         waiting = GaugeMetricFamily("poolhouse_queue_depth", "Requests waiting", labels=["size"])

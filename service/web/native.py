@@ -17,7 +17,7 @@ from poolhouse.tensor_schema import DTYPES
 
 from ..settings import ServerSettings
 from .bodies import PartsResponse
-from .parsing import JSON, json_numbers, nesting, parsing, too_deep, too_wordy
+from .parsing import JSON, decoded, json_numbers, nesting, too_deep, too_wordy
 
 _MSGPACK_TYPES = (wire.MSGPACK, "application/x-msgpack", "application/vnd.msgpack")
 _LONGEST_ARGUMENT = 4096
@@ -33,7 +33,7 @@ _Numbers = list[int | float | str]
 
 @cache
 def _decoder(is_json: bool, kind: Any) -> Any:
-    return (msgspec.json if is_json else msgspec.msgpack).Decoder(kind)
+    return (msgspec.json if is_json else msgspec.msgpack).Decoder(kind).decode
 
 
 class NativeEncoding:
@@ -97,8 +97,7 @@ class NativeDialect(NativeEncoding):
         return self._schema.parse(fields)
 
     def _parse(self, raw: Any, kind: Any, field: str | None) -> Any:
-        with parsing(self._settings, field):
-            return _decoder(self._is_json, kind).decode(raw)
+        return decoded(_decoder(self._is_json, kind), raw, self._settings, field)
 
     @staticmethod
     def _starts_with(raw: msgspec.Raw, marks: bytes) -> bool:
@@ -114,8 +113,8 @@ class NativeDialect(NativeEncoding):
     def _argument(self, raw: msgspec.Raw, field: str) -> Any:
         if len(raw) > _LONGEST_ARGUMENT:
             raise InvalidRequest(f"no valid value takes {len(raw)} bytes", field=field)
-        value = self._parse(raw, Any, field)
-        if isinstance(value, list | dict) and nesting(value, self._settings.max_nesting) > self._settings.max_nesting:
+        value, most = self._parse(raw, Any, field), self._settings.max_nesting
+        if len(raw) > most and nesting(value, most) > most:  # each level takes a byte
             raise too_deep(self._settings, field)
         return value
 

@@ -1,9 +1,8 @@
 """What both protocols need in order to parse within the limits, and to write numbers as JSON."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -12,6 +11,8 @@ from poolhouse.errors import InvalidRequest, Malformed, TooLarge
 from poolhouse.tensor_schema import FLOATS, Tensor
 
 from ..settings import ServerSettings
+
+Value = TypeVar("Value")
 
 JSON = "application/json"
 
@@ -36,11 +37,10 @@ def nesting(value: Any, most: int) -> int:
     return depth
 
 
-@contextmanager
-def parsing(settings: ServerSettings, field: str | None = None) -> Iterator[None]:
+def decoded(decode: Callable[[Any], Value], raw: Any, settings: ServerSettings, field: str | None = None) -> Value:
     """Within a field, a value of the wrong type is that field's fault. Otherwise the body is malformed."""
     try:
-        yield
+        return decode(raw)
     except RecursionError:
         raise too_deep(settings, field) from None
     except (msgspec.DecodeError, UnicodeError, TypeError, OverflowError) as error:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from starlette.responses import Response
 
@@ -16,9 +16,7 @@ from ..jobs.specs import Spec
 from ..settings import ServerSettings
 from .admission import SMALL_BYTES, Admission
 from .bodies import Upload
-from .exchange import Exchange
-
-Outcome = TypeVar("Outcome")
+from .exchange import Exchange, Outcome
 
 _QUICK_TO_PARSE = 1 << 14
 
@@ -57,18 +55,15 @@ class Pipeline:
         task = await self._prepare(exchange, dialect, body)
         request = task.request
         returned = {} if request.dry_run or request.creates_residents else task.outputs
-        with exchange.timing("queue"):
-            await exchange.ticket.hold(
-                body.size + (self._reply_bytes(returned, dialect) or task.output_bytes * (not request.dry_run))
-            )
+        needed = body.size + (self._reply_bytes(returned, dialect) or task.output_bytes * (not request.dry_run))
+        await exchange.timed("queue", exchange.ticket.hold(needed))
         task.is_abandoned, task.seconds = exchange.connection.is_gone, exchange.seconds
         return await self._in_turn(exchange, task.is_large, lambda: dialect.encode(self._engine.run(task)))
 
     async def download(self, exchange: Exchange, resident_id: str, encoding: Encoding) -> Response:
         stored = self._engine.residents.use(resident_id, exchange.owner)
         size = self._reply_bytes({"tensor": stored.spec}, encoding)
-        with exchange.timing("queue"):
-            await exchange.ticket.hold(size)
+        await exchange.timed("queue", exchange.ticket.hold(size))
         return await self._in_turn(
             exchange, size > SMALL_BYTES, lambda: encoding.encode({"tensor": self._engine.get(stored)})
         )
@@ -101,8 +96,7 @@ class Pipeline:
 
     async def _in_turn(self, exchange: Exchange, is_large: bool, work: Callable[[], Outcome]) -> Outcome:
         turns = self._admission.turns["large" if is_large else "small"]
-        with exchange.timing("queue"):
-            await turns.take(1)
+        await exchange.timed("queue", turns.take(1))
         try:
             return await asyncio.get_running_loop().run_in_executor(self._workers, work)
         finally:
