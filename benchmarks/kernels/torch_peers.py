@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -72,4 +73,10 @@ def copy_bandwidth(device: str) -> float:
     """Bytes read and written in a second, by the best of many copies far larger than any cache."""
     source = torch.rand(1 << (28 if device == "cuda" else 26), device=device)
     target = torch.empty_like(source)
-    return 2 * source.nbytes / min(timed(lambda: target.copy_(source), device)[0] for _ in range(20))
+    seconds = [timed(lambda: target.copy_(source), device)[0] for _ in range(20)]
+    if device == "cpu":  # the C library's copy is often the quicker, since it writes past the caches
+        threads = torch.get_num_threads()
+        shares = [np.array_split(tensor.numpy(), threads) for tensor in (target, source)]
+        with ThreadPoolExecutor(threads) as pool:
+            seconds += [timed(lambda: list(pool.map(np.copyto, *shares)), device)[0] for _ in range(20)]
+    return 2 * source.nbytes / min(seconds)
