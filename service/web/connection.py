@@ -1,6 +1,7 @@
 """uvicorn's HTTP connection, with what ASGI lacks: timeouts on silent peers, and reading in place."""
 
 import asyncio
+import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from ..engine.task import Abandoned
 
 SCOPE_KEY = "poolhouse.connection"
 
+_UPGRADE_OFFER = re.compile(rb"((?:[^\r\n]++\r\n)+?)upgrade:", re.IGNORECASE)  # Java's client offers HTTP/2 by default
 _LONGEST_HEAD = 1 << 16
 _LONGEST_PIPELINE = 256
 _SLOWEST_RATE = 1 << 14  # bytes a second, below which a trickle counts as a stall
@@ -45,6 +47,7 @@ class Pace:
 class Connection(HttpToolsProtocol):
     stall_seconds: float
     _busy_readers = 0
+    _between_requests = True
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -62,6 +65,8 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
+        if self._between_requests and (offer := _UPGRADE_OFFER.match(data)):
+            data = b"".join([offer[1], b"Declined-", data[offer.end(1) :]])  # or the parser would skip the body
         self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes > _LONGEST_HEAD and not self.transport.is_closing():
@@ -76,6 +81,7 @@ class Connection(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         if len(self.pipeline) >= _LONGEST_PIPELINE:
             raise httptools.HttpParserError("too many pipelined requests")
+        self._between_requests = False
         super().on_message_begin()
         scope: Any = self.scope
         scope[SCOPE_KEY] = self
@@ -89,6 +95,10 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._between_requests = True
+        super().on_message_complete()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._answering = cycle

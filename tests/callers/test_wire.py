@@ -105,3 +105,13 @@ def test_every_example_in_the_openapi_document_works(http):
         ):
             schema = schemas[content["schema"]["$ref"].rpartition("/")[2]]
             assert set(schema.get("required", [])) <= fields.keys() <= schema["properties"].keys()
+
+
+@pytest.mark.parametrize("length", [16, 1 << 20])
+def test_an_offer_of_http2_is_ignored(http, length):
+    x = np.resize(np.frombuffer(b"\r\nUpgrade: h2c\r\n", np.uint8), (1, 1, 1, length))
+    body = msgpack.packb({"input": on_the_wire(x), "mode": "max", "kernel_size": 1})
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "HTTP2-Settings": "AAEAAEAAAAIAAAAB", "Upgrade": "h2c"}
+    for _ in range(2):  # the second reuses the connection
+        reply = http.post("/v1/pool", content=body, headers=offer | {"Content-Type": "application/msgpack"})
+        assert msgpack.unpackb(reply.content) == {"output": on_the_wire(x)}
