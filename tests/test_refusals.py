@@ -192,3 +192,8 @@ def test_coordinates_are_judged_after_scaling(pool, method):
 @pytest.mark.parametrize("changes", [{"spatial_scales": [1 / 4]}, {"inputs": [], "spatial_scales": []}], ids=str)
 def test_a_pyramid_needs_one_scale_for_each_map(pool, changes):
     refusal(pool, "multiscale_roi_align", "inputs", "spatial_scales", **changes)
+
+
+def test_an_empty_result_whose_shape_no_array_can_have(pool):
+    with pytest.raises(poolhouse.TooLarge, match="no array can have its shape"):
+        pool.adaptive_avg_pool(np.zeros((0, 8, 1, 1, 1), np.float32), 2**31 - 1)

@@ -36,9 +36,12 @@ class _Drawn(Target):
         draw = random.Random(f"{self.seed} {tunable.key}")
         return {name: draw.choice(options) if self.seed else options[0] for name, options in tunable.options.items()}
 
+    def streams(self, output_bytes, row_bytes):
+        return bool(self.seed) or super().streams(output_bytes, row_bytes)
+
 
 def force_variant(pool, seed):
-    """Seed 0 is the defaults. Any other draws every knob, as tuning might."""
+    """Seed 0 is the defaults. Any other draws every knob, as tuning might, and streams as a large output does."""
     for member in pool.engine.fleet.members:
         member.target = _Drawn(member.target.device, seed=seed)
 

@@ -2,10 +2,13 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 import poolhouse
+from poolhouse_service.engine.task import Abandoned
+from poolhouse_service.runtime.faults import DeviceFault
 from tests import reference
 from tests.checks import assert_identical
 from tests.servers import wait_until
@@ -157,3 +160,13 @@ def test_health_holds_while_devices_are_rebuilt(pair, caller):
         with caller.start(SMALL_BODY) as connection:
             assert read_answer(connection).status == 503
         assert health(caller) == (200, 503)
+
+
+def test_a_failed_command_is_reported_though_its_caller_left_early(pool):
+    def leave_early():
+        with pool.engine.fleet.members[0].device.batch(deadline=1) as batch:
+            batch._note("kernel", SimpleNamespace(command_execution_status=-5))
+            raise Abandoned
+
+    with pytest.raises(DeviceFault, match="status -5"):
+        leave_early()
