@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from pydantic import ValidationError
+
 from poolhouse.operators import BlockingOperators
-from poolhouse.schemas import Reply, Request
+from poolhouse.schemas import Reply, Request, refusal_for
 from poolhouse.tensor_schema import Tensor
 
 from .engine import Engine
@@ -48,7 +50,11 @@ class Local(BlockingOperators):
     _backend: InProcess
 
     def __init__(self, **settings: Any) -> None:
-        self._backend = InProcess(Engine(DeviceSettings(**settings)))
+        try:
+            checked = DeviceSettings(**settings)
+        except ValidationError as error:
+            raise refusal_for(error) from None
+        self._backend = InProcess(Engine(checked))
 
     @property
     def engine(self) -> Engine:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import poolhouse
+from poolhouse_service import Local
 from tests import reference
 from tests.checks import assert_matches
 
@@ -197,3 +198,10 @@ def test_a_pyramid_needs_one_scale_for_each_map(pool, changes):
 def test_an_empty_result_whose_shape_no_array_can_have(pool):
     with pytest.raises(poolhouse.TooLarge, match="no array can have its shape"):
         pool.adaptive_avg_pool(np.zeros((0, 8, 1, 1, 1), np.float32), 2**31 - 1)
+
+
+@pytest.mark.parametrize("setting", [{"devcie": "cpu"}, {"max_programs": 0}])
+def test_a_wrong_setting_of_local(setting):
+    with pytest.raises(poolhouse.InvalidRequest) as refusal:
+        Local(**setting)
+    assert {refusal.value.field} == setting.keys()

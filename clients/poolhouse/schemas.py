@@ -42,6 +42,14 @@ Boxes = Annotated[
 ]
 
 
+def refusal_for(error: ValidationError) -> InvalidRequest:
+    problem = error.errors(include_url=False, include_input=False)[0]
+    field, *within = problem["loc"]
+    detail = problem["msg"].removeprefix("Value error, ")
+    place = "".join(f"{quoted(key)}: " for key in within)
+    return InvalidRequest(place + detail[0].lower() + detail[1:], field=quoted(field).strip("'"))
+
+
 class Request(Schema):
     route: ClassVar[str]
 
@@ -52,11 +60,7 @@ class Request(Schema):
         try:
             return cls.model_validate({name: value for name, value in fields.items() if value is not None})
         except ValidationError as error:
-            problem = error.errors(include_url=False, include_input=False)[0]
-            field, *within = problem["loc"]
-            detail = problem["msg"].removeprefix("Value error, ")
-            place = "".join(f"{quoted(key)}: " for key in within)
-            raise InvalidRequest(place + detail[0].lower() + detail[1:], field=quoted(field).strip("'")) from None
+            raise refusal_for(error) from None
 
     @classmethod
     @cache

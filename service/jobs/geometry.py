@@ -37,7 +37,8 @@ class Axis(NamedTuple):
     @property
     def is_whole(self) -> bool:
         """Whether one window covers exactly the whole axis."""
-        return self.outputs == 1 and not (self.taps and (self.before or self.after or self.taps != self.length))
+        spans_it = self.taps == self.extent == self.length and not (self.before or self.after)
+        return self.outputs == 1 and (spans_it or not self.taps)
 
 
 def three_axes(axes: list[Axis]) -> tuple[Axis, Axis, Axis]:

@@ -1,4 +1,4 @@
-// Moves channels last, so that a region query reads whole vectors. Squares turn in registers.
+// Turns maps: moves their channels last, so that a walk reads whole vectors. Squares are transposed in registers.
 
 typedef struct {
     long size;

@@ -53,7 +53,7 @@ def _plan_turned(job: PoolJob, target: Target, pooled: Maps) -> Plan:
     """With channels last, one set-up serves a whole vector of small cells. That repays two transposes."""
     maps = job.maps
     middle = _plan_direct(job._replace(maps=maps._replace(channels_last=True)), target, "turned", "pooled")
-    back = pooled._replace(channels=pooled.plane, spatial=(maps.channels,))
+    back = pooled._replace(channels=pooled.plane, spatial=(maps.channels,))  # turning this undoes a turn
     launches = turn(maps, target, "input0", "turned"), *middle.launches, turn(back, target, "pooled", "output")
     scratch = {"turned": maps.size * maps.itemsize, "pooled": job.output.nbytes, **middle.scratch}
     return Plan(launches, middle.spares, scratch)

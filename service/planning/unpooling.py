@@ -5,34 +5,27 @@ import math
 import numpy as np
 
 from ..jobs import UnpoolJob
-from ..jobs.geometry import ceil_div
+from ..jobs.geometry import Axis, ceil_div
 from ..launches import Program
 from .parts import LARGEST_FAST_WALK, Plan, Target, Tunable, floor_power_of_two, launch_items, numbering, options
 from .structs import pack
 
 _INDEX_TYPES = {"uint32": "uint", "int32": "int", "int64": "long"}
+_MOST_UNROLLED, _MOST_WOVEN = 64, 4  # cells and columns of a block, beyond which compiling is slow
 _NO_FAULTS = {"faults": np.zeros(8, np.uint8)}
 
 
 def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
     general, maps, x = _scatter(job, target), job.maps, job.axes[2]
-    choices = math.prod(axis.stride * ceil_div(axis.taps, axis.stride) for axis in job.axes)
-    padded = (
-        maps.slabs
-        * maps.inner
-        * math.prod(
-            max(axis.length * axis.stride, axis.outputs) + axis.before + axis.taps + axis.stride
-            for axis in job.axes[3 - len(maps.spatial) :]
-        )
-    )
-    if choices > 64 or padded >= LARGEST_FAST_WALK:
-        return general
+    # A guessed size relies on a check that `scatter_planes` lacks: that indices lie in their windows.
+    by_planes = not (target.device.is_gpu or maps.inner > 1 or job.size_is_guessed)
+    if not _suits_place(job):
+        return _scatter_planes(job, target, general) if by_planes else general
     if maps.inner > 1:
         return _place(job, target, target.channel_lanes(maps, maps.inner), general)
     wide = _place(job, target, target.widest_lanes(maps), general)
     if not target.device.is_gpu:
-        # Only `place` checks that indices lie in their windows, which a guessed size relies on.
-        if job.size_is_guessed or all(axis.taps <= axis.stride <= 2 for axis in job.axes):
+        if not by_planes or all(axis.taps <= axis.stride <= 2 for axis in job.axes):
             return wide
         planes = _scatter_planes(job, target, general)
         return planes.beside(wide) if maps.slabs >= target.device.compute_units else wide.beside(planes)
@@ -42,6 +35,23 @@ def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
     assert wide.tunable
     lanes = target.knobs(wide.tunable)["lanes"]
     return wide.beside(narrow) if x.length % lanes == x.outputs % (lanes * x.stride) == 0 else narrow.beside(wide)
+
+
+def _blocks(axis: Axis) -> int:
+    return max(axis.length, ceil_div(axis.outputs + axis.before, axis.stride))
+
+
+def _suits_place(job: UnpoolJob) -> bool:
+    maps, axes = job.maps, job.axes[3 - len(job.maps.spatial) :]
+    unrolled = math.prod(axis.stride * ceil_div(axis.taps, axis.stride) for axis in axes)
+    visited = maps.slabs * maps.inner * math.prod(map(_blocks, axes))
+    reached = maps.slabs * maps.inner * math.prod((_blocks(axis) + 1) * axis.stride + axis.taps for axis in axes)
+    return (
+        unrolled <= _MOST_UNROLLED
+        and (maps.inner > 1 or axes[-1].stride <= _MOST_WOVEN)
+        and visited <= 8 * (maps.size + job.unpooled.size)  # huge padding makes blocks that hold nothing
+        and reached < LARGEST_FAST_WALK
+    )
 
 
 def _program(job: UnpoolJob, target: Target, walk: str, **defines: int) -> Program:
@@ -64,8 +74,12 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     reaches = {}
     for letter, name, axis in zip("DHW", "zyx", job.axes, strict=True):
         defines |= {f"K{letter}": axis.taps, f"S{letter}": axis.stride}
-        blocks = max(axis.length, ceil_div(axis.outputs + axis.before, axis.stride))
-        reaches[name] = {"length": axis.length, "outputs": axis.outputs, "padding": axis.before, "blocks": blocks}
+        reaches[name] = {
+            "length": axis.length,
+            "outputs": axis.outputs,
+            "padding": axis.before,
+            "blocks": _blocks(axis),
+        }
     lines = maps.slabs * reaches["z"]["blocks"] * reaches["y"]["blocks"]
     tiles, vectors = (ceil_div(reaches["x"]["blocks"], lanes if along_width else 1), ceil_div(maps.inner, lanes))
     rows = ceil_div(lines, 2 * target.saturating_items)

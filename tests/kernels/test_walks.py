@@ -1,10 +1,13 @@
 """Every walk against the reference, on drawn sizes and data, from poisoned outputs."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from poolhouse_service.jobs import PoolJob
 from tests.checks import assert_matches, random_boxes, random_tensor, unwrap
 from tests.kernels import cases
 from tests.kernels.forcing import force_variant, kernels_run
@@ -72,3 +75,34 @@ def test_a_new_size_compiles_nothing(device, case):
     for batch, spatial in [(2, (4, 31, 45)), (5, (2, 33, 40)), (1, (3, 48, 96))]:
         getattr(device, case.method)(**case.call(batch, spatial, 3))
     assert lookups["compiled"] + lookups["disk"] == before
+
+
+@settings(max_examples=300)
+@given(
+    axes=st.lists(
+        st.tuples(*[st.integers(least, most) for least, most in [(1, 5), (0, 2), (1, 3), (1, 3), (0, 1), (0, 1)]]),
+        min_size=1,
+        max_size=3,
+    ),
+    method=st.sampled_from(["max_pool", "avg_pool"]),
+    ceil_mode=st.booleans(),
+)
+@example(axes=[(4, 0, 4, 2, 0, 0)] * 2, method="max_pool", ceil_mode=True)
+@example(axes=[(4, 0, 4, 2, 0, 0)] * 2, method="avg_pool", ceil_mode=True)
+def test_windows_about_as_large_as_the_image(pool, axes, method, ceil_mode):
+    """Only some of them are global pooling."""
+    lengths, spare, stride, dilation, before, after = zip(*axes, strict=True)
+    window = {"kernel_size": [max(n - less, 1) for n, less in zip(lengths, spare, strict=True)], "stride": stride}
+    window |= {"dilation": dilation, "padding": list(zip(before, after, strict=True)), "ceil_mode": ceil_mode}
+    x = random_tensor((1, 2, *lengths))
+    with mock.patch.object(PoolJob, "has_small_window", False):  # or each window would be compiled
+        assert_matches(pool, method, input=x, **window)
+
+
+@pytest.mark.parametrize(
+    ("shape", "padding", "size"), [((1, 1, 1, 2), 12000, (4, 4)), ((1, 3000, 1, 2), 0, (1, 3000))], ids=str
+)
+def test_unpooling_walks_no_more_than_its_tensors(device, shape, padding, size):
+    given = {"input": random_tensor(shape), "indices": np.zeros(shape, np.int64), "layout": "NHWC"}
+    assert_matches(device, "max_unpool", **given, kernel_size=8, stride=1, padding=padding, output_size=size)
+    assert kernels_run(device) == ["clear", "claim", "fetch"]
