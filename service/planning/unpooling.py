@@ -19,7 +19,7 @@ def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
     general, maps, x = _scatter(job, target), job.maps, job.axes[2]
     # A guessed size relies on a check that `scatter_planes` lacks: that indices lie in their windows.
     by_planes = not (target.device.is_gpu or maps.inner > 1 or job.size_is_guessed)
-    if not _suits_place(job):
+    if not _suits_place(job, target):
         return _scatter_planes(job, target, general) if by_planes else general
     if maps.inner > 1:
         return _place(job, target, target.channel_lanes(maps, maps.inner), general)
@@ -41,14 +41,14 @@ def _blocks(axis: Axis) -> int:
     return max(axis.length, ceil_div(axis.outputs + axis.before, axis.stride))
 
 
-def _suits_place(job: UnpoolJob) -> bool:
+def _suits_place(job: UnpoolJob, target: Target) -> bool:
     maps, axes = job.maps, job.axes[3 - len(job.maps.spatial) :]
     unrolled = math.prod(axis.stride * ceil_div(axis.taps, axis.stride) for axis in axes)
     visited = maps.slabs * maps.inner * math.prod(map(_blocks, axes))
     reached = maps.slabs * maps.inner * math.prod((_blocks(axis) + 1) * axis.stride + axis.taps for axis in axes)
     return (
         unrolled <= _MOST_UNROLLED
-        and (maps.inner > 1 or axes[-1].stride <= _MOST_WOVEN)
+        and (target.device.is_gpu or maps.inner > 1 or axes[-1].stride <= _MOST_WOVEN)
         and visited <= 8 * (maps.size + job.unpooled.size)  # huge padding makes blocks that hold nothing
         and reached < LARGEST_FAST_WALK
     )
@@ -74,14 +74,9 @@ def _place(job: UnpoolJob, target: Target, widest: int, general: Plan) -> Plan:
     reaches = {}
     for letter, name, axis in zip("DHW", "zyx", job.axes, strict=True):
         defines |= {f"K{letter}": axis.taps, f"S{letter}": axis.stride}
-        reaches[name] = {
-            "length": axis.length,
-            "outputs": axis.outputs,
-            "padding": axis.before,
-            "blocks": _blocks(axis),
-        }
+        reaches[name] = axis._asdict() | {"padding": axis.before, "blocks": _blocks(axis)}
     lines = maps.slabs * reaches["z"]["blocks"] * reaches["y"]["blocks"]
-    tiles, vectors = (ceil_div(reaches["x"]["blocks"], lanes if along_width else 1), ceil_div(maps.inner, lanes))
+    tiles, vectors = ceil_div(reaches["x"]["blocks"], lanes if along_width else 1), ceil_div(maps.inner, lanes)
     rows = ceil_div(lines, 2 * target.saturating_items)
     row = math.gcd(job.axes[2].outputs, job.axes[2].before) if along_width else maps.inner
     geometry = pack(

@@ -17,7 +17,7 @@ def from_wheel(install, wheel):
 
 @pytest.fixture(scope="module")
 def from_git(install, repository):
-    return install(f"poolhouse[server] @ git+{repository.as_uri()}")
+    return install(f"poolhouse[server] @ git+file://localhost{repository}")  # pip 23 needs the host
 
 
 @pytest.fixture(scope="module")
