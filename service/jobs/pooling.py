@@ -55,6 +55,11 @@ class PoolJob(NamedTuple):
         return "argmax" if self.index_scope else self.mode
 
     @property
+    def whole_power(self) -> int:
+        """Lp's p if a few multiplications can raise to it, and else 0."""
+        return int(self.power) if self.power in range(1, 9) else 0
+
+    @property
     def is_global(self) -> bool:
         return all(axis.is_whole for axis in self.axes)
 
@@ -76,7 +81,7 @@ class PoolJob(NamedTuple):
             each = z.taps * x.taps * (y.taps if y.dilation > 1 else min(y.taps, y.stride)) + y.taps
         else:
             each = 4 * z.most_taps * y.most_taps * (x.most_taps + 4) + 100
-        return self.output.size * each * (1 if self.mode != "lp" else 2 if self.power in (1, 2) else 50)
+        return self.output.size * each * (1 if self.mode != "lp" else 4 if self.whole_power else 50)
 
 
 def pool_job(request: PoolRequest, spec: Spec) -> PoolJob:

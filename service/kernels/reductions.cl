@@ -176,18 +176,22 @@ INLINE bits finish(partial p, counts divisor, rules r) {
 typedef reals operand;
 typedef struct { operand value; reals other; } partial;  // the peak, and the sum of (tap / peak)^p
 
-#if POWER == 1
-INLINE reals raise(reals x, rules r) { return x; }
-INLINE reals root(reals x, rules r) { return x; }
-#elif POWER == 2
-INLINE reals raise(reals x, rules r) { return x * x; }
-INLINE reals root(reals x, rules r) { return sqrt(x); }
-#else
 // Not pow(): PoCL 3.1 mixes up the lanes of a vector of doubles there.
 OUTLINE reals to_power(reals x, REAL power) { return exp2(log2(x) * power); }
-INLINE reals raise(reals x, rules r) { return to_power(x, (REAL)r.power + r.power_rest); }
-INLINE reals root(reals x, rules r) { return to_power(x, 1 / ((REAL)r.power + r.power_rest)); }
-#endif
+
+// POWER is p if that is a small whole number, and else 0.
+INLINE reals raise(reals x, rules r) {
+    if (!POWER) return to_power(x, (REAL)r.power + r.power_rest);
+    reals product = 1;
+    UNROLLED for (int bit = 1; bit <= POWER; bit *= 2, x *= x) if (POWER & bit) product *= x;
+    return product;
+}
+
+INLINE reals root(reals x, rules r) {
+    if (!POWER || POWER & (POWER - 1)) return to_power(x, 1 / ((REAL)r.power + r.power_rest));
+    UNROLLED for (int taken = 1; taken < POWER; taken *= 2) x = sqrt(x);
+    return x;
+}
 
 INLINE operand decode(bits element, rules r) { return fabs(widen(element)); }
 INLINE partial tap(operand value, uints position) { return (partial){value, (reals)(1)}; }

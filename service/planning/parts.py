@@ -116,7 +116,7 @@ def launch_items(program: Program, kernel: str, items: int, group: int, *argumen
 def reduction_program(job: PoolJob, target: Target, walk: str, **defines: int) -> Program:
     flags = [f"REDUCE_{job.reduction}"]
     if job.mode == "lp":
-        defines["POWER"] = int(job.power) if job.power in (1, 2) else 0
+        defines["POWER"] = job.whole_power
         if job.power < 1 and target.device.has_double:  # the root magnifies the sum's error by 1 / p
             flags.append("DOUBLE_ARITHMETIC")
     defines |= {"REQUANTIZE": job.quantization.changes, "ACL_ROUNDING": job.acl_rounding}

@@ -71,6 +71,7 @@ WINDOWS = [
     Case("avg_pool", "float32", 0, _window((9, 7), (2, 3), (4, 3), count_include_pad=False)),
     Case("l2_pool", "float32", 5, _window((3,), (1,), (1,), dilation=(2,)), axes=1),
     Case("lp_pool", "float32", 0, _window(2, p=2, ceil_mode=True)),
+    Case("lp_pool", "float32", 17, _window(3, 2, p=7)),
 ]
 
 GLOBAL = [
@@ -88,6 +89,7 @@ CELLS = [
     Case("adaptive_max_pool", "uint8", 17, {"output_size": (7,)}, axes=1),
     Case("avg_pool", "float32", 0, _window((3, 40), (2, 1), (1, 25), ceil_mode=True)),
     Case("lp_pool", "float64", 2, _window((35, 2), 3, (20, 0), p=3.5, dilation=2)),
+    Case("lp_pool", "float16", 0, _window((2, 33), 2, (0, 17), p=4)),
 ]
 
 UNPOOLING = [
