@@ -48,18 +48,20 @@ KERNEL fetch(global const stored *input, global const uint *winners, global stor
     EACH_ELEMENT(i, g.outputs) output[i] = winners[i] ? input[winners[i] - 1] : g.zero;
 }
 
-// A CPU's shortcut if channels come first: a work-item clears one plane, and writes its inputs in order.
-// If an index lies in another plane, `stray` is set.
-KERNEL scatter_planes(global const stored *restrict input, global const INDEX *restrict indices,
-                      global stored *restrict output, global uint *restrict stray, scattering g, scope numbering) {
-    long inputs = g.z.length * g.y.length * g.x.length, cells = g.z.outputs * g.y.outputs * g.x.outputs;
+// A CPU's shortcut: a work-item clears one slab, and writes its inputs in order.
+// If an index lies in another slab, `stray` is set.
+KERNEL scatter_slabs(global const stored *restrict input, global const INDEX *restrict indices,
+                     global stored *restrict output, global uint *restrict stray, scattering g, scope numbering) {
+    long inputs = g.z.length * g.y.length * g.x.length * g.channels;
+    long cells = g.z.outputs * g.y.outputs * g.x.outputs * g.channels;
+    int interleaved = numbering.channel_step ? 1 : g.channels;  // scopes that share a slab
     bool strays = false;
-    EACH_ELEMENT(plane, g.inputs / inputs) {
-        uint origin = index_of(numbering, plane, 0, 0);
-        global stored *to = output + plane * cells;
+    EACH_ELEMENT(slab, g.inputs / inputs) {
+        uint origin = index_of(numbering, slab, 0, 0);
+        global stored *to = output + slab * cells;
         for (long cell = 0; cell < cells; cell++) to[cell] = g.zero;
-        for (long i = plane * inputs; i < (plane + 1) * inputs; i++) {
-            uint cell = narrow_indices(indices[i]) - origin;
+        for (long i = slab * inputs, c = 0; i < (slab + 1) * inputs; i++, c = c + 1 < interleaved ? c + 1 : 0) {
+            long cell = (long)(narrow_indices(indices[i]) - origin) * interleaved + c;
             if (USUALLY(cell < cells)) to[cell] = input[i];
             else strays = true;
         }

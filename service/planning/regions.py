@@ -18,6 +18,7 @@ from .structs import layout, pack
 from .transposing import turn
 
 _MOST_COMPILED_SAMPLES = 3
+_WORTH_TURNING = 8  # channels
 _WORTH_SORTING = 256  # boxes
 
 
@@ -38,7 +39,7 @@ def plan_regions(job: RegionJob, target: Target, turned: Collection[int], lastin
         streams = maps.channels_last and target.streams(job.output.nbytes, maps.channels * maps.itemsize)
         walk = _walk(level, job.binning, target, planar=maps.inner != maps.channels, streams=streams)
         spares.append(walk.program)
-        if maps.inner != maps.channels:
+        if not maps.channels_last and maps.channels >= _WORTH_TURNING:
             turning = turn(maps, target, source, turned_copy(index))
             by_pixel = _walk(level, job.binning, target, planar=False)
             spares += [turning.program, by_pixel.program]

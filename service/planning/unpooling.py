@@ -7,7 +7,17 @@ import numpy as np
 from ..jobs import UnpoolJob
 from ..jobs.geometry import Axis, ceil_div
 from ..launches import Program
-from .parts import LARGEST_FAST_WALK, Plan, Target, Tunable, floor_power_of_two, launch_items, numbering, options
+from .parts import (
+    CPU_LANES,
+    LARGEST_FAST_WALK,
+    Plan,
+    Target,
+    Tunable,
+    floor_power_of_two,
+    launch_items,
+    numbering,
+    options,
+)
 from .structs import pack
 
 _INDEX_TYPES = {"uint32": "uint", "int32": "int", "int64": "long"}
@@ -16,19 +26,26 @@ _NO_FAULTS = {"faults": np.zeros(8, np.uint8)}
 
 
 def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
-    general, maps, x = _scatter(job, target), job.maps, job.axes[2]
-    # A guessed size relies on a check that `scatter_planes` lacks: that indices lie in their windows.
-    by_planes = not (target.device.is_gpu or maps.inner > 1 or job.size_is_guessed)
-    if not _suits_place(job, target):
-        return _scatter_planes(job, target, general) if by_planes else general
+    general, maps = _scatter(job, target), job.maps
+    placed = _plan_place(job, target, general) if _suits_place(job, target) else None
+    # A guessed size relies on a check that `scatter_slabs` lacks: that indices lie in their windows.
+    if target.device.is_gpu or job.size_is_guessed:
+        return placed or general
+    by_slabs = _scatter_slabs(job, target, general)
+    if not placed or 1 < maps.inner < CPU_LANES:
+        return by_slabs
+    if all(axis.taps <= axis.stride <= 2 for axis in job.axes):
+        return placed
+    return by_slabs.beside(placed) if maps.slabs >= target.device.compute_units else placed.beside(by_slabs)
+
+
+def _plan_place(job: UnpoolJob, target: Target, general: Plan) -> Plan:
+    maps, x = job.maps, job.axes[2]
     if maps.inner > 1:
         return _place(job, target, target.channel_lanes(maps, maps.inner), general)
     wide = _place(job, target, target.widest_lanes(maps), general)
     if not target.device.is_gpu:
-        if not by_planes or all(axis.taps <= axis.stride <= 2 for axis in job.axes):
-            return wide
-        planes = _scatter_planes(job, target, general)
-        return planes.beside(wide) if maps.slabs >= target.device.compute_units else wide.beside(planes)
+        return wide
     narrow = _place(job, target, 1, general)
     if x.before or x.taps > x.stride:
         return narrow
@@ -112,11 +129,11 @@ def _scattering(job: UnpoolJob, run: int) -> bytes:
     )
 
 
-def _scatter_planes(job: UnpoolJob, target: Target, general: Plan) -> Plan:
+def _scatter_slabs(job: UnpoolJob, target: Target, general: Plan) -> Plan:
     run = ceil_div(job.maps.slabs, target.saturating_items)
     structs = _scattering(job, run), numbering(job.unpooled, job.index_scope)
     arguments = "input0", "input1", "output", "faults", *structs
-    launch = launch_items(general.programs[0], "scatter_planes", ceil_div(job.maps.slabs, run), 1, *arguments)
+    launch = launch_items(general.programs[0], "scatter_slabs", ceil_div(job.maps.slabs, run), 1, *arguments)
     return Plan((launch,), uploads=_NO_FAULTS, otherwise=general)
 
 

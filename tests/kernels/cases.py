@@ -96,6 +96,7 @@ UNPOOLING = [
     Case("max_unpool", "float32", 0, _window(2)),
     Case("max_unpool", "float16", 16, _window(2, index_scope="image"), index_dtype="int64"),
     Case("max_unpool", "quint8", 0, _window(3, 2, 1, index_scope="tensor"), index_dtype="int32"),
+    Case("max_unpool", "int8", 5, _window(3, 2, index_scope="tensor")),
     Case("max_unpool", "float64", 3, _window((2, 1, 2), (2, 2, 3)), axes=3),
 ]
 

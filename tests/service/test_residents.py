@@ -60,8 +60,9 @@ def test_the_channels_last_copy_is_made_once_counted_and_given_up(guarded, team,
         assert_identical(team.roi_align(resident, BOXES, 2), expected)
         return guarded.faults.count("launch") - launches, caller.metric("device_memory_bytes", use="resident")
 
-    expected, block = team.roi_align(SMALL, BOXES, 2), 4096
-    with team.put(SMALL) as resident:
+    features = SMALL.repeat(4, axis=1)  # enough channels to be worth a copy
+    expected, block = team.roi_align(features, BOXES, 2), 4096
+    with team.put(features) as resident:
         assert [align(), align()] == [(2, 2 * block), (1, 2 * block)]
         with team.put(blank(QUOTA - 8 * block)), ExitStack() as stack:
             for _ in range(7):
