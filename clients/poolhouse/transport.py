@@ -83,7 +83,7 @@ class DirectTransport(httpx.BaseTransport):
             self._idle.append((connection, time.monotonic()))
         else:
             connection.close()
-        return httpx.Response(reply.status, headers=reply.getheaders(), extensions={"body": body})
+        return httpx.Response(reply.status, headers=reply.getheaders(), stream=Body([]), extensions={"body": body})
 
     def close(self) -> None:
         with suppress(IndexError):

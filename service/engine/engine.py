@@ -33,7 +33,7 @@ from .task import Task
 
 log = logging.getLogger("poolhouse")
 
-_WORTH_ADOPTING = 16 << 20  # a smaller tensor would hold on to a body much larger than its charge
+WORTH_ADOPTING = 16 << 20  # a smaller tensor would hold on to a body much larger than its charge
 _IDLE_BUFFER_SECONDS = 60
 
 
@@ -171,7 +171,7 @@ class Engine:
         execution.check_fit(task, steps, device.info)
         kernels = self._kernels(device, task, steps.programs)
         keeps = task.request.creates_residents
-        in_place = task.job is not None or bool(self._limits and task.output_bytes >= _WORTH_ADOPTING)
+        in_place = task.job is not None or bool(self._limits and task.output_bytes >= WORTH_ADOPTING)
 
         with self._turn(member, task), device.batch(self._deadline) as batch:
             buffers = execution.stage_inputs(task, device, batch, self._download, in_place=in_place)

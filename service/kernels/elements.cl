@@ -137,12 +137,21 @@ INLINE bits load_from_row(global const stored *tensor, long size, long at, int x
 }
 
 #if FLOATING
+#if !ALIGNED && LANES < 4  // PoCL converts fewer halves than that in software
+#define HALVES(name) name##4
+#else
+#define HALVES(name) VECTOR(name)
+#endif
+typedef union { HALVES(short) all; VECTOR(short) used; } half_vector;
+typedef union { HALVES(float) all; VECTOR(float) used; } single_vector;
+
 INLINE reals widen(bits value) {
 #if defined TYPE_float64
     return AS(double, value);
 #elif defined TYPE_float16
-    VECTOR(short) halves = CONVERT(short, value);
-    return CONVERT(REAL, VECTOR(vload_half)(0, (const half *)&halves));
+    half_vector halves = {(HALVES(short))(0)};
+    halves.used = CONVERT(short, value);
+    return CONVERT(REAL, ((single_vector){HALVES(vload_half)(0, (const half *)&halves)}).used);
 #else
     return CONVERT(REAL, AS(float, value << (32 - 8 * BYTES)));
 #endif
@@ -156,9 +165,11 @@ INLINE bits narrow(reals value) {
 #if defined TYPE_float64
     return AS(long, value);
 #elif defined TYPE_float16
-    VECTOR(short) halves;
-    VECTOR(vstore_half)(CONVERT(float, value), 0, (half *)&halves);
-    return CONVERT(int, halves);
+    single_vector singles = {(HALVES(float))(0)};
+    half_vector halves;
+    singles.used = CONVERT(float, value);
+    HALVES(vstore_half)(singles.all, 0, (half *)&halves);
+    return CONVERT(int, halves.used);
 #elif defined TYPE_bfloat16
     VECTOR(float) single = CONVERT(float, value);
     uints word = AS(uint, single);

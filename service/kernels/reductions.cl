@@ -38,6 +38,13 @@ INLINE bits rescale(bits element, rules r) {
 #endif
 }
 
+// Values that get compared are scaled, exactly. Or a CPU's compiler would compare the halves, a lane at a time.
+#if defined TYPE_float16 && !ALIGNED
+#define SCALE 2
+#else
+#define SCALE 1
+#endif
+
 #if defined REDUCE_max
 
 // Floats compare as integers that keep their order and put every NaN on top. That takes one
@@ -85,7 +92,7 @@ INLINE partial merge(partial a, partial b, rules r) { return (partial){max(a.val
 #if FLOATING
 #define OPERAND REAL
 typedef reals operand;
-INLINE operand decode(bits element, rules r) { return widen(element); }
+INLINE operand decode(bits element, rules r) { return widen(element) * SCALE; }
 #else
 #define OPERAND WORD
 typedef bits operand;
@@ -105,7 +112,7 @@ INLINE partial merge(partial a, partial b, rules r) {
 
 INLINE bits finish(partial p, counts divisor, rules r) {
 #if FLOATING
-    return narrow(p.value);
+    return narrow(p.value * (1.0f / SCALE));
 #else
     return rescale(p.value, r);
 #endif
@@ -193,7 +200,7 @@ INLINE reals root(reals x, rules r) {
     return x;
 }
 
-INLINE operand decode(bits element, rules r) { return fabs(widen(element)); }
+INLINE operand decode(bits element, rules r) { return fabs(widen(element)) * SCALE; }
 INLINE partial tap(operand value, uints position) { return (partial){value, (reals)(1)}; }
 
 INLINE partial merge(partial a, partial b, rules r) {
@@ -203,7 +210,7 @@ INLINE partial merge(partial a, partial b, rules r) {
 }
 
 INLINE bits finish(partial p, counts divisor, rules r) {
-    return narrow(p.value == 0 & p.other == p.other ? p.value : p.value * root(p.other, r));
+    return narrow(p.value == 0 & p.other == p.other ? p.value : p.value * (1.0f / SCALE) * root(p.other, r));
 }
 
 #endif

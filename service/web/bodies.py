@@ -12,6 +12,7 @@ from poolhouse import wire
 from poolhouse.errors import Busy, Malformed, TooLarge, UnsupportedMedia, quoted
 from poolhouse.memory import ALIGNMENT, Bytes, HostMemory
 
+from ..engine.engine import WORTH_ADOPTING
 from ..engine.task import Abandoned
 from ..runtime.faults import DeviceFault, OutOfMemory
 from ..settings import ServerSettings
@@ -111,10 +112,12 @@ async def _gather(pieces: AsyncIterator[bytes]) -> Bytes:
 
 
 async def _allocate(memory: HostMemory, size: int) -> Bytes:
+    # Few sizes of block, so that a new image size seldom meets fresh memory. Only larger bodies can become resident.
+    block = 1 << (size - 1).bit_length() if size < WORTH_ADOPTING else size
     try:
-        if size <= SMALL_BYTES or memory.has_idle(size):
-            return memory.empty(size)
-        return await asyncio.to_thread(memory.empty, size)  # pinning is slow
+        if block <= SMALL_BYTES or memory.has_idle(block):
+            return memory.empty(block)[:size]
+        return (await asyncio.to_thread(memory.empty, block))[:size]  # pinning is slow
     except (MemoryError, OutOfMemory, DeviceFault):
         memory.release()
         raise Busy("there is no memory for the body", code="device_memory") from None

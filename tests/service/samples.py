@@ -20,6 +20,7 @@ LIMITS = {
 }
 
 SMALL = random_tensor((1, 2, 6, 6))
+FEATURES = random_tensor((1, 8, 6, 6))  # enough channels that region operators turn it
 SMALL_BODY = pool_body(SMALL)
 BOXES = random_boxes(3, 1, 6, 6)
 MEDIUM = random_tensor((1, 8, 256, 256))  # large by its bytes alone

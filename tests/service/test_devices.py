@@ -14,7 +14,7 @@ from tests.checks import assert_identical
 from tests.servers import wait_until
 from tests.service.calls import Caller, read_answer
 from tests.service.faults import faulty_server
-from tests.service.samples import BOXES, MEDIUM, MEDIUM_BODY, MIB, SMALL, SMALL_BODY, assert_pooled
+from tests.service.samples import BOXES, FEATURES, MEDIUM, MEDIUM_BODY, MIB, SMALL, SMALL_BODY, assert_pooled
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_a_failure_everywhere_is_503(pair, caller, action):
 @pytest.mark.parametrize("action", ["silent failure", "hang"])
 def test_commands_that_fail_while_a_failed_batch_drains(pair, client, action):
     with pair.faults.inject("launch", action, "no memory") as reached:  # turning the map, then pooling it
-        assert_identical(client.roi_pool(SMALL, BOXES, 2), reference.roi_pool(SMALL, BOXES, 2))
+        assert_identical(client.roi_pool(FEATURES, BOXES, 2), reference.roi_pool(FEATURES, BOXES, 2))
         reached(4)
     for _ in range(4):
         assert_identical(client.max_pool(SMALL, 2), reference.max_pool(SMALL, 2))

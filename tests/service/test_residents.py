@@ -9,7 +9,7 @@ import poolhouse
 from tests import reference
 from tests.checks import assert_identical
 from tests.servers import wait_until
-from tests.service.samples import BOXES, LIMITS, SMALL, blank
+from tests.service.samples import BOXES, FEATURES, LIMITS, SMALL, blank
 
 QUOTA = LIMITS["max_resident_bytes"]
 POOLED, INDICES = reference.max_pool(SMALL, 2, return_indices=True)
@@ -60,9 +60,8 @@ def test_the_channels_last_copy_is_made_once_counted_and_given_up(guarded, team,
         assert_identical(team.roi_align(resident, BOXES, 2), expected)
         return guarded.faults.count("launch") - launches, caller.metric("device_memory_bytes", use="resident")
 
-    features = SMALL.repeat(4, axis=1)  # enough channels to be worth a copy
-    expected, block = team.roi_align(features, BOXES, 2), 4096
-    with team.put(features) as resident:
+    expected, block = team.roi_align(FEATURES, BOXES, 2), 4096
+    with team.put(FEATURES) as resident:
         assert [align(), align()] == [(2, 2 * block), (1, 2 * block)]
         with team.put(blank(QUOTA - 8 * block)), ExitStack() as stack:
             for _ in range(7):
