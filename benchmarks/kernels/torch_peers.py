@@ -37,6 +37,7 @@ def eager(workload: Workload) -> Callable[..., Any]:
         return lambda x, boxes: region_operator(x, boxes.to(x.dtype), **arguments)
     if "p" in arguments:
         arguments["norm_type"] = arguments.pop("p")
+        arguments["kernel_size"] = arguments["kernel_size"][0]  # older releases refuse a tuple in 1-D
     if workload.operator == "max_unpool":
         arguments |= {name: (arguments[name],) * axes for name in ("stride", "padding") if name in arguments}
     operator = getattr(functional, f"{workload.operator}{axes}d")

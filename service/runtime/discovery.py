@@ -25,13 +25,14 @@ def discover(cache_dir: Path, wanted: str) -> list[Found]:
     """`wanted` is "gpu", "cpu", part of a device's or driver's name, or empty for the best there is."""
     scratch = scratch_folder(cache_dir)
     os.environ.setdefault("POCL_CACHE_DIR", str(scratch))
-    found = []
+    listed: dict[cl.Device, Found] = {}  # a driver that two .icd files name lists its devices twice
     with suppress(cl.Error):  # the loader treats having no drivers as an error
         for platform_index, platform in enumerate(cl.get_platforms()):
             with suppress(cl.Error):
                 for index, handle in enumerate(platform.get_devices()):
-                    found.append(Found(handle, _describe(handle), Compiler((platform_index, index), scratch)))
-    found.sort(key=lambda each: (each.info.is_gpu, _version(each.info)), reverse=True)
+                    compiler = Compiler((platform_index, index), scratch)
+                    listed.setdefault(handle, Found(handle, _describe(handle), compiler))
+    found = sorted(listed.values(), key=lambda each: (each.info.is_gpu, _version(each.info)), reverse=True)
 
     best: Found | None = None
     for each in found:

@@ -4,9 +4,11 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import pyopencl as cl
 import pytest
 
 import poolhouse
+from poolhouse_service import Local
 from poolhouse_service.engine.task import Abandoned
 from poolhouse_service.runtime.faults import DeviceFault
 from tests import reference
@@ -160,6 +162,13 @@ def test_health_holds_while_devices_are_rebuilt(pair, caller):
         with caller.start(SMALL_BODY) as connection:
             assert read_answer(connection).status == 503
         assert health(caller) == (200, 503)
+
+
+def test_a_driver_that_is_registered_twice_is_used_once(pool, monkeypatch):
+    platforms = cl.get_platforms()
+    monkeypatch.setattr(cl, "get_platforms", lambda: platforms * 2)
+    with Local() as again:
+        assert again.devices() == pool.devices()
 
 
 def test_a_failed_command_is_reported_though_its_caller_left_early(pool):
