@@ -39,7 +39,8 @@ def tune(pool: Local, workload: Workload, winners: Winners) -> tuple[float, floa
                 pool.delete(resident)
             return pool.last_seconds.get("kernel", 0)
 
-        run({})
+        for _ in range(2):  # a resident map's first query may take another walk than the rest
+            run({})
         if not (pool.last_plan and (tunable := pool.last_plan.tunable)):
             return None
 

@@ -26,7 +26,7 @@ def boxes(stage: Stage) -> list[dict[str, Any]]:
         expected = in_process().numpy()
         with stage.client.put(x) as features:
             calls = {"Client": partial(getattr(stage.client, operator), features, corners, **arguments)}
-            for _ in range(2):  # the first query prepares the map
+            for _ in range(3):  # one of the first two queries prepares the map
                 warm_up(calls, expected, 1e-4 if operator == "roi_align" else 0)
             times = medians(calls | {"PyTorch": in_process})
         rows.append({"operator": operator, "bytes": corners.nbytes + expected.nbytes, "seconds": times})

@@ -166,7 +166,8 @@ class Engine:
     def _run_on(self, member: Member, device: Device, task: Task) -> Reply:
         turned = execution.turned_inputs(task, device) if isinstance(task.job, RegionJob) else {}
         lasting = self._may_keep_copies(task, device) if isinstance(task.job, RegionJob) else {}
-        steps = plan(task.job, member.target, turned=turned, lasting=lasting) if task.job else Plan(())
+        revisited = [index for index, stored in lasting.items() if stored.queried]
+        steps = plan(task.job, member.target, turned=turned, revisited=revisited) if task.job else Plan(())
         task.plan = steps
         execution.check_fit(task, steps, device.info)
         kernels = self._kernels(device, task, steps.programs)
@@ -188,8 +189,7 @@ class Engine:
         task.stop_if_abandoned()  # nobody would ever delete what it keeps
 
         for index, stored in lasting.items():
-            if turned_copy(index) in steps.scratch:
-                self.residents.keep_turned(stored, buffers[turned_copy(index)])
+            self.residents.note_query(stored, buffers.get(turned_copy(index)))
         if not keeps:
             return {name: spec.tensor(data=data[name]) for name, spec in task.outputs.items()}
         ttl = getattr(task.request, "ttl", None) or (self._limits.default_ttl if self._limits else math.inf)

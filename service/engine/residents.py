@@ -27,6 +27,7 @@ class Stored:
     ttl: float
     last_used: float
     turned: Buffer | None = None  # a channels-last copy for region queries, which may be dropped
+    queried: bool = False  # one query seldom repays that copy, but a second suggests more
 
     @property
     def charge(self) -> int:
@@ -96,18 +97,19 @@ class Residents:
         with self._lock:
             return self._charged[owner] + size <= self._quota and self._charged.total() + size <= self._capacity
 
-    def keep_turned(self, stored: Stored, copy: Buffer) -> None:
+    def note_query(self, stored: Stored, copy: Buffer | None) -> None:
+        """Keeps the channels-last copy that the query made, if it made one and there is room."""
         with self._lock:
-            if stored.turned is None and stored.id in self._by_id and self.has_room(stored.owner, stored.charge):
+            stored.queried = True
+            if copy and not stored.turned and stored.id in self._by_id and self.has_room(stored.owner, stored.charge):
                 stored.turned = copy
                 self._charged[stored.owner] += stored.charge
 
     def drop_turned(self, doomed: Callable[[Stored], bool] = lambda _: True) -> None:
         with self._lock:
-            for stored in self._by_id.values():
-                if stored.turned and doomed(stored):
-                    stored.turned = None
-                    self._charged[stored.owner] -= stored.charge
+            for stored in filter(doomed, self._by_id.values()):
+                self._charged[stored.owner] -= stored.charge if stored.turned else 0
+                stored.turned, stored.queried = None, False
 
     def delete(self, resident_id: str, owner: str) -> None:
         with self._lock:

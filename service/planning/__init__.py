@@ -14,14 +14,14 @@ from .unpooling import plan_unpooling
 from .windows import plan_windows
 
 
-def plan(job: Job, target: Target, *, turned: Collection[int] = (), lasting: Collection[int] = ()) -> Plan:
-    """`turned` are the inputs that have a channels-last copy, and `lasting` those that may keep one."""
+def plan(job: Job, target: Target, *, turned: Collection[int] = (), revisited: Collection[int] = ()) -> Plan:
+    """`turned` are the inputs that have a channels-last copy, and `revisited` those that would keep and reuse one."""
     if job.output.dtype == "float64" and not target.device.has_double:
         raise InvalidRequest(f"{target.device.name} has no float64: convert to float32", field="input")
     if not job.output.size:
         return Plan(())
     if isinstance(job, RegionJob):
-        return plan_regions(job, target, turned, lasting)
+        return plan_regions(job, target, turned, revisited)
     return _plan_by_shape(job, target)
 
 

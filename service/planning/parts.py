@@ -67,6 +67,10 @@ class Target:
         """Whether to write past a CPU's caches. That is far slower unless it fills whole lines."""
         return not self.device.is_gpu and output_bytes >= _WORTH_STREAMING and row_bytes % _CACHE_LINE == 0
 
+    def repays_turning(self, maps: Maps, outputs: int) -> bool:
+        """For one region query. A GPU gains less, and could turn millions of elements while a kernel starts."""
+        return 6 * outputs > maps.size + (4 << 20) if self.device.is_gpu else 64 * outputs > maps.size
+
     def program(self, files: str, dtype: str, *flags: str, **defines: int | str) -> Program:
         """Every define is a number or a name of ours, so no text from a request reaches the compiler."""
         values = {"ALIGNED": self.device.is_gpu} | defines

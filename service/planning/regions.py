@@ -1,7 +1,8 @@
 """Region operators. A map whose channels come first is turned, if enough boxes will repay that."""
 
+import math
 from collections.abc import Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..jobs.geometry import ceil_div
 from ..jobs.regions import Binning, Boxes, Level
 from ..jobs.specs import Maps
 from ..launches import Launch, LocalMemory, Program
-from .parts import Knobs, Plan, Target, Tunable, options, rules, turned_copy
+from .parts import Knobs, Plan, Target, Tunable, floor_power_of_two, options, rules, turned_copy
 from .structs import layout, pack
 from .transposing import turn
 
@@ -30,21 +31,22 @@ class _Walk(NamedTuple):
     arguments: tuple[LocalMemory, bytes, bytes]
 
 
-def plan_regions(job: RegionJob, target: Target, turned: Collection[int], lasting: Collection[int]) -> Plan:
+def plan_regions(job: RegionJob, target: Target, turned: Collection[int], revisited: Collection[int]) -> Plan:
     launches, scratch, spares, tunable = [], {}, [], None
     uploads = {}
     for index, level in enumerate(job.levels):
         maps, source, boxes = level.maps, f"input{index}", f"boxes{index}"
         rows = np.flatnonzero(job.boxes.levels == index)
         streams = maps.channels_last and target.streams(job.output.nbytes, maps.channels * maps.itemsize)
-        walk = _walk(level, job.binning, target, planar=maps.inner != maps.channels, streams=streams)
+        walk_for = partial(_walk, level, job.binning, target, boxes=floor_power_of_two(len(rows)))
+        walk = walk_for(planar=maps.inner != maps.channels, streams=streams)
         spares.append(walk.program)
         if not maps.channels_last and maps.channels >= _WORTH_TURNING:
             turning = turn(maps, target, source, turned_copy(index))
-            by_pixel = _walk(level, job.binning, target, planar=False)
+            by_pixel = walk_for(planar=False)
             spares += [turning.program, by_pixel.program]
-            reads = 16 * len(rows) * job.binning.bins[0] * job.binning.bins[1]
-            if len(rows) and (index in turned or index in lasting or 4 * reads > maps.batch * maps.plane):
+            outputs = len(rows) * math.prod(job.binning.bins) * maps.channels
+            if outputs and (index in turned or index in revisited or target.repays_turning(maps, outputs)):
                 walk, source = by_pixel, turned_copy(index)
                 if index not in turned:
                     launches.append(turning)
@@ -88,7 +90,8 @@ def _choices(target: Target, form: str, aligns: bool, vectors: int) -> dict[str,
 
 
 @lru_cache(maxsize=256)
-def _walk(level: Level, binning: Binning, target: Target, *, planar: bool, streams: bool = False) -> _Walk:
+def _walk(level: Level, binning: Binning, target: Target, *, boxes: int, planar: bool, streams: bool = False) -> _Walk:
+    """`boxes` is a rough count, so that similar requests share a cache entry."""
     maps, aligns = level.maps, binning.convention == "align"
     operator = "roi_align" if aligns else "roi_pool"
     lanes = 1 if planar else target.channel_lanes(maps, maps.channels)
@@ -100,9 +103,10 @@ def _walk(level: Level, binning: Binning, target: Target, *, planar: bool, strea
     bins = binning.bins[0] * binning.bins[1]
     chunk = ceil_div(bins, ceil_div(bins, knobs["bins"]))
     tile_row = chunk * knobs["vectors"] * lanes * maps.itemsize
-    across = min(
-        knobs["across"], ceil_div(vectors, knobs["vectors"]), max(target.device.local_memory // 2 // tile_row, 1)
-    )
+    in_bin = ceil_div(vectors, knobs["vectors"])
+    across = min(knobs["across"], in_bin, max(target.device.local_memory // 2 // tile_row, 1))
+    if target.device.is_gpu and boxes * bins * in_bin <= target.saturating_items:
+        across = min(across, max(knobs["group"] // chunk, 1))  # there is room for every task to run at once
     program = target.program(
         f"reductions boxes {operator} regions",
         maps.dtype,

@@ -161,9 +161,10 @@ class Batch:
         return True
 
     def seconds(self) -> dict[str, float]:
-        """The device's own account of each phase, from its first command's start to its last one's end."""
+        """The device's own account of each phase: how long its commands ran, without the waits between them."""
         return {
-            phase: (events[-1].profile.end - events[0].profile.start) / 1e9 for phase, events in self._phases.items()
+            phase: sum([event.profile.end - event.profile.start for event in events]) / 1e9
+            for phase, events in self._phases.items()
         }
 
     def _note(self, phase: str, event: cl.Event, *used: object) -> None:

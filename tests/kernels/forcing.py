@@ -39,6 +39,10 @@ class _Drawn(Target):
     def streams(self, output_bytes, row_bytes):
         return bool(self.seed) or super().streams(output_bytes, row_bytes)
 
+    def repays_turning(self, maps, outputs):
+        """By a CPU's rule, which small cases can meet."""
+        return Target(self.device._replace(kind="cpu")).repays_turning(maps, outputs)
+
 
 def force_variant(pool, seed):
     """Seed 0 is the defaults. Any other draws every knob, as tuning might, and streams as a large output does."""

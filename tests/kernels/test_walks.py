@@ -8,6 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from poolhouse_service.jobs import PoolJob
+from poolhouse_service.tuner import use_knobs
 from tests.checks import assert_matches, random_boxes, random_tensor, unwrap
 from tests.kernels import cases
 from tests.kernels.forcing import force_variant, kernels_run
@@ -55,16 +56,23 @@ def test_rows_wider_than_a_strip(device):
     assert_matches(device, "max_pool", input=x, kernel_size=5, stride=1, padding=2)
 
 
-def test_a_map_is_turned_only_when_that_pays(device):
-    x, boxes = random_tensor((2, 20, 61, 67)), random_boxes(300, 2, 61, 67)
-    few = assert_matches(device, "roi_pool", input=x, boxes=boxes[:3], output_size=(3, 2))
+@pytest.mark.parametrize("method", ["roi_pool", "roi_align"])
+def test_a_map_is_turned_only_when_that_pays(device, method):
+    use_knobs(device, {})
+    x, boxes = random_tensor((2, 20, 61, 67)), random_boxes(3, 2, 61, 67)
+    few = assert_matches(device, method, input=x, boxes=boxes, output_size=(3, 2))
     assert kernels_run(device) == ["pool_regions"]
-    assert_matches(device, "roi_pool", input=x, boxes=boxes, output_size=(3, 2))
-    assert kernels_run(device) == ["transpose", "pool_regions"]
+
+    def query(features, repeats):
+        result = getattr(device, method)(features, np.tile(boxes, (repeats, 1)), (3, 2))
+        np.testing.assert_array_equal(result, np.tile(few, (repeats, 1, 1, 1)))
+        return "transpose" in kernels_run(device)
+
+    assert query(x, 3000)
     with device.put(x) as resident:
-        for expected in (["transpose", "pool_regions"], ["pool_regions"]):
-            np.testing.assert_array_equal(device.roi_pool(resident, boxes[:3], (3, 2)), few)
-            assert kernels_run(device) == expected
+        assert [query(resident, 1) for _ in range(3)] == [False, True, False]
+    with device.put(x) as resident:
+        assert [query(resident, 3000) for _ in range(2)] == [True, False]
 
 
 @pytest.mark.parametrize("case", cases.ALL, ids=str)
