@@ -34,9 +34,10 @@ def plan_unpooling(job: UnpoolJob, target: Target) -> Plan:
     by_slabs = _scatter_slabs(job, target, general)
     if not placed or 1 < maps.inner < CPU_LANES:
         return by_slabs
-    if all(axis.taps <= axis.stride <= 2 for axis in job.axes):
-        return placed
-    return by_slabs.beside(placed) if maps.slabs >= target.device.compute_units else placed.beside(by_slabs)
+    fills_vectors = maps.inner > 1 or job.axes[2].length >= 4 * CPU_LANES
+    weaves_quickly = fills_vectors and all(axis.taps <= axis.stride <= 2 for axis in job.axes)
+    is_placed = weaves_quickly or maps.slabs < target.device.compute_units
+    return placed.beside(by_slabs) if is_placed else by_slabs.beside(placed)
 
 
 def _plan_place(job: UnpoolJob, target: Target, general: Plan) -> Plan:

@@ -49,6 +49,12 @@ def test_one_huge_plane_is_shared_out(device, method, shape):
     assert kernels_run(device) == ["pool_cells", "join"]
 
 
+@pytest.mark.parametrize("width", [128, 133])
+def test_wide_rows_are_unpooled_in_one_pass(device, width):
+    assert_matches(device, "max_unpool", **cases.UNPOOLING[0].call(2, (5, width), 1))
+    assert kernels_run(device) == ["place"]
+
+
 def test_rows_wider_than_a_strip(device):
     x = random_tensor((1, 5, 300, 24), "bfloat16")
     assert_matches(device, "max_pool", input=x, kernel_size=3, stride=2, ceil_mode=True, layout="NHWC")

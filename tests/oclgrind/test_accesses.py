@@ -37,6 +37,11 @@ def test_a_window_cut_into_parts(simulator):
     assert kernels_run(simulator) == ["pool_cells", "join"]
 
 
+def test_wide_rows_unpooled_in_one_pass(simulator):
+    assert_matches(simulator, "max_unpool", **cases.UNPOOLING[0].call(1, (3, 133), 1))
+    assert kernels_run(simulator) == ["place"]
+
+
 def test_a_turned_map(simulator):
     force_variant(simulator, 0)
     x, boxes = random_tensor((2, 20, 7, 9)), random_boxes(5, 2, 7, 9)
