@@ -61,13 +61,15 @@ def test_the_channels_last_copy_is_made_once_counted_and_given_up(guarded, team,
         return guarded.faults.count("launch") - launches, caller.metric("device_memory_bytes", use="resident")
 
     expected, block = team.roi_align(FEATURES, BOXES, 2), 4096
+    on_gpu = team.devices()[0]["kind"] == "gpu"  # where so few boxes repay no copy on a first query
     with team.put(FEATURES) as resident:
-        (first, _), (second, _), third = align(), align(), align()
-        assert (first + second, third) == (3, (1, 2 * block))  # one of the first two made the copy
+        if on_gpu:
+            assert align() == (1, block)
+        assert [align(), align()] == [(2, 2 * block), (1, 2 * block)]
         with team.put(blank(QUOTA - 8 * block)), ExitStack() as stack:
             for _ in range(7):
                 stack.enter_context(team.put(SMALL))
-            assert align()[1] == QUOTA
+            assert align() == (1 if on_gpu else 2, QUOTA)
 
 
 def test_a_running_request_outlasts_the_deletion_of_its_input(guarded, team):
