@@ -31,6 +31,7 @@ _MODES_THAT_TAKE = {
 }
 _WINDOW_ARGUMENTS = ("stride", "padding", "dilation", "ceil_mode", "count_include_pad", "divisor_override")
 _DEFAULTS = {name: field.default for name, field in PoolRequest.model_fields.items()}
+LONGEST_SHORT_SUM = 8192  # integer taps whose sum fits 32 bits
 
 
 class PoolJob(NamedTuple):
@@ -69,7 +70,7 @@ class PoolJob(NamedTuple):
         z, y, x = self.axes
         taps = z.taps * y.taps * x.taps
         return (
-            0 < max(taps, self.divisor) <= 8192  # integer sums fit 32 bits
+            0 < max(taps, self.divisor) <= LONGEST_SHORT_SUM
             and all(0 < axis.taps <= 32 and axis.stride <= 16 and axis.extent <= 64 for axis in self.axes)
             and (taps <= 9 or not self.is_global)
         )

@@ -6,6 +6,7 @@ from functools import lru_cache
 from poolhouse.errors import InvalidRequest
 
 from ..jobs import Job, PoolJob, RegionJob, UnpoolJob
+from ..jobs.pooling import LONGEST_SHORT_SUM
 from .cells import plan_cells
 from .parts import LARGEST_FAST_WALK, Plan, Target
 from .planes import plan_planes, suits_planes
@@ -32,7 +33,7 @@ def _plan_by_shape(job: PoolJob | UnpoolJob, target: Target) -> Plan:
     if fixed := plan_windows(job, target):
         return fixed
     general = plan_cells(job, target)
-    if not job.is_global or job.maps.size >= LARGEST_FAST_WALK or job.divisor > max(job.maps.plane, 8192):
+    if not job.is_global or job.maps.size >= LARGEST_FAST_WALK or job.divisor > max(job.maps.plane, LONGEST_SHORT_SUM):
         return general
     tiny = plan_planes(job, target)
     return tiny.beside(general) if suits_planes(job, target) else general.beside(tiny)

@@ -16,9 +16,8 @@ from .parts import (
     counted_range,
     floor_power_of_two,
     launch_items,
-    numbering,
     reduction_program,
-    rules,
+    reduction_structs,
 )
 from .structs import pack
 from .transposing import turn
@@ -138,5 +137,5 @@ def _launch(
     batches = ceil_div(maps.slabs, sharing.mates) if maps.inner == 1 else maps.slabs * ceil_div(vectors, sharing.mates)
     items = batches * math.prod(axis.outputs for axis in job.axes) * team
     items *= 1 if kernel == "join" else sharing.parts
-    structs = geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
+    structs = geometry, *reduction_structs(job)
     return launch_items(program, kernel, items, group, *buffers, "indices", "parts", *structs)

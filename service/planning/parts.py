@@ -142,6 +142,11 @@ def numbering(maps: Maps, scope: str | None) -> bytes:
     return pack("scope", position_step=maps.inner, channel_step=maps.channels_last, slab_step=step, slabs=slabs)
 
 
+def reduction_structs(job: PoolJob) -> tuple[bytes, bytes]:
+    """The last two arguments of every pooling kernel."""
+    return rules(job.quantization, job.power), numbering(job.maps, job.index_scope)
+
+
 def counted_range(job: PoolJob, index: int) -> dict[str, int]:
     axis = job.axes[index]
     before, after = (axis.before, axis.after) if job.counts_padding else (0, 0)

@@ -3,7 +3,7 @@
 from ..jobs import PoolJob
 from ..jobs.geometry import ceil_div
 from ..launches import Launch, LocalMemory
-from .parts import CPU_LANES, Plan, Target, Tunable, numbering, options, reduction_program, rules
+from .parts import CPU_LANES, Plan, Target, Tunable, options, reduction_program, reduction_structs
 from .structs import pack
 
 _MOST_TAPS = 200  # that may be summed one after another
@@ -46,7 +46,7 @@ def plan_planes(job: PoolJob, target: Target) -> Plan:
         "planes", slabs=maps.slabs, channels=maps.inner, taps=maps.plane, divisor=divisor, run=run, blocks=blocks
     )
     staged = LocalMemory(min(maps.plane, _MOST_TAPS) * maps.itemsize * group if along_width and on_gpu else 16)
-    structs = geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
+    structs = geometry, *reduction_structs(job)
     groups = ceil_div(ceil_div(maps.slabs, run) * blocks, group)
     launch = Launch(program, "pool_planes", groups, group, ("input0", "output", "indices", staged, *structs))
     return Plan((launch,), tunable=tunable)

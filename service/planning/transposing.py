@@ -6,14 +6,17 @@ from functools import lru_cache
 from ..jobs.geometry import ceil_div
 from ..jobs.specs import Maps
 from ..launches import Launch
-from .parts import Target, launch_items
+from .parts import CPU_LANES, Target, launch_items
 from .structs import pack
 
 
 @lru_cache(maxsize=256)
 def turn(maps: Maps, target: Target, source: str, destination: str) -> Launch:
     on_gpu = target.device.is_gpu
-    lanes, group = min(target.channel_lanes(maps, maps.channels), 8 if on_gpu else 16), target.group_sizes(256)[0]
+    lanes, group = (
+        min(target.channel_lanes(maps, maps.channels), 8 if on_gpu else CPU_LANES),
+        target.group_sizes(256)[0],
+    )
     run, patch = (1, 8) if on_gpu else (16, 1)
     vectors = ceil_div(maps.channels, lanes)
     geometry = pack(

@@ -12,10 +12,9 @@ from .parts import (
     counted_range,
     floor_power_of_two,
     launch_items,
-    numbering,
     options,
     reduction_program,
-    rules,
+    reduction_structs,
 )
 from .structs import pack
 
@@ -82,7 +81,7 @@ def _launch(job: PoolJob, target: Target, program: Program, knobs: Knobs, items:
         streams=target.streams(job.output.nbytes, row * maps.itemsize),
         **extents,
     )
-    arguments = geometry, rules(job.quantization, job.power), numbering(maps, job.index_scope)
+    arguments = geometry, *reduction_structs(job)
     return launch_items(
         program, program.files[-1], items, knobs.get("group", 1), "input0", "output", "indices", *arguments
     )
